@@ -1,0 +1,1 @@
+"""Stockpost: an inventory transaction hub."""
