@@ -1,0 +1,1 @@
+"""Sending outbound transactions to partners: signed webhooks and Kingdee bills."""

@@ -1,0 +1,1 @@
+"""Kingdee Cloud Galaxy: production receipts written back, master data and orders pulled."""
