@@ -38,6 +38,10 @@ def parse_url(text: str) -> URL:
         raise ValueError("an endpoint's URL starts with http:// or https:// and names a host")
     if url.user is not None or url.password is not None:
         raise ValueError("an endpoint's URL cannot hold a user name or password, because URLs are shown and logged")
+    try:
+        url.host.encode("idna")
+    except UnicodeError:
+        raise ValueError("the host in an endpoint's URL has a part that is empty or too long") from None
     return url
 
 

@@ -25,6 +25,8 @@ Result = Literal["retry", "unknown", "saved", "audited", "refused", "needs_perso
 SaveState = Callable[[BillState], Awaitable[None]]
 
 _REFUSALS = ("refused", "configuration", "mapping")
+# Very long processing also ends in "session lost", so only a prompt one shows that the Save never began.
+_PROMPT_SECONDS = 5
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -122,7 +124,7 @@ class _Step:
         if reply.kind == "not_sent":
             await self.record(unresolved_since=before.unresolved_since, sends=before.sends)
             return self.retry(reply.words)
-        if reply.kind in ("session_lost", "busy"):
+        if reply.kind == "busy" or (reply.kind == "session_lost" and self.unresolved_seconds() < _PROMPT_SECONDS):
             await self.record(unresolved_since=before.unresolved_since)
             return self.retry(reply.words)
         if reply.kind in _REFUSALS:
