@@ -1,0 +1,47 @@
+"""Part, lot, unit and warehouse codes."""
+
+import re
+
+from stockpost.formats.problems import quoted
+
+MAX_CODE = 255
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+# How people and shops keep a spreadsheet from dropping leading zeros.
+_GUARDED = re.compile(r"""="([^"]*)"|'(\d+)""")
+_SPOILED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d|#(?:N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
+_INVISIBLE = " \u00a0\u200b\u200e\u200f\ufeff"
+
+
+def all_sound(codes: list[str]) -> bool:
+    """A quick test of a whole column. False only means that its codes need a look one by one."""
+    return "".join(codes).isprintable() and max(map(len, codes), default=0) <= MAX_CODE
+
+
+def fault(code: str) -> str | None:
+    if len(code) > MAX_CODE:
+        return f"{quoted(code)} is longer than {MAX_CODE} characters."
+    if CONTROL.search(code):
+        return f"{quoted(code)} contains a control character."
+    return None
+
+
+def from_cells(cells: list[str]) -> tuple[list[str], dict[int, str]]:
+    """The codes in a stock list's column, and what is wrong with them by index."""
+    joined = "".join(cells)
+    if all_sound(cells) and not any(sign in joined for sign in "='+#"):
+        return cells, {}
+    codes = list(map(_unguarded, cells))
+    return codes, {index: found for index, code in enumerate(codes) if (found := fault(code) or _spoiled(code))}
+
+
+def _unguarded(cell: str) -> str:
+    cell = cell.strip(_INVISIBLE)
+    guarded = _GUARDED.fullmatch(cell)
+    return (guarded[1] or guarded[2] or "").strip() if guarded else cell
+
+
+def _spoiled(code: str) -> str | None:
+    if _SPOILED.fullmatch(code):
+        return f"A spreadsheet has turned this code into {quoted(code)}. Format the column as text and export it again."
+    return None

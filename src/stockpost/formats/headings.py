@@ -1,0 +1,172 @@
+"""Finds a list's heading row, and which column plays which role."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stockpost.formats import vocabulary
+from stockpost.formats.codes import CONTROL
+from stockpost.formats.layout import ROLES, Layout
+from stockpost.formats.problems import Problems, ambiguity, listed, quoted
+from stockpost.formats.vocabulary import HEADINGS, key
+
+SAMPLE_ROWS = 100
+MAX_COLUMNS = 1_000
+
+# Where two columns could have one of these roles, picking the first could load wrong stock.
+_NEVER_GUESSED = ("part", "quantity", "inspection", "blocked", "lot", "state")
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    row: int
+    """Its row number, or 0 in a file without headings."""
+    cells: list[str]
+    recognised: int
+    """How many of the part and the quantity it names. With none, it is only the likeliest row."""
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """Indexes into a row."""
+
+    names: list[str]
+    roles: dict[str, int]
+    warehouse_from: list[int]
+    where: list[tuple[int, str]]
+    left_out: list[int]
+    product: list[int]
+    money: list[int]
+
+
+def find_header(sample: Sequence[tuple[int, list[str]]], layout: Layout) -> Header:
+    rows = [(number, [cell.strip() for cell in cells[:MAX_COLUMNS]]) for number, cells in sample]
+    named = [layout.columns.get(role, "") for role in ("part", "quantity")]
+    part, quantity = map(_number, named)
+    if part and quantity:
+        return _header_of_numbered(rows, part - 1, quantity - 1)
+    wanted = [
+        frozenset().union(*HEADINGS[role], [key(name)] if key(name) and not _number(name) else [])
+        for role, name in zip(("part", "quantity"), named, strict=True)
+    ]
+    best, best_rank = Header(0, [], 0), (0, 0, 0)
+    for number, cells in rows:
+        keys = set(map(key, filter(None, cells)))
+        recognised = sum(not keys.isdisjoint(headings) for headings in wanted) if len(keys) > 1 else 0
+        rank = (recognised, len(keys & vocabulary.KNOWN), min(len(keys), 2))
+        if rank > best_rank:
+            best, best_rank = Header(number, cells, recognised), rank
+        # Whatever follows the first figures under a full heading is stock, however much it looks like a heading.
+        elif best.recognised == 2 and any(map(str.isdigit, keys)):
+            break
+    return best
+
+
+def _header_of_numbered(rows: list[tuple[int, list[str]]], part: int, quantity: int) -> Header:
+    wide = [(number, cells) for number, cells in rows if len(cells) > max(part, quantity)]
+    for number, cells in wide:
+        if any(map(str.isdigit, cells[quantity])):
+            break
+        if not vocabulary.KNOWN.isdisjoint((key(cells[part]), key(cells[quantity]))):
+            return Header(number, cells, 2)
+    widths = [len(cells) for _, cells in wide or rows]
+    return Header(0, [""] * max(widths, key=widths.count, default=0), 2 if wide else 0)
+
+
+def choose_columns(header: Header, layout: Layout) -> Columns:
+    chooser = _Chooser(header)
+    roles = chooser.roles(layout)
+    warehouse_from = [chooser.named(name, "warehouse_from") for name in layout.warehouse_from]
+    where = [(chooser.named(name, "where"), value.strip()) for name, value in layout.where.items()]
+    chooser.problems.raise_any()
+    free = [(index, found) for index, found in enumerate(chooser.keys) if index not in roles.values()]
+    variants = [index for index, found in free if found in vocabulary.VARIANT_OPTIONS]
+    return Columns(
+        names=chooser.names,
+        roles=roles,
+        warehouse_from=warehouse_from,
+        where=where,
+        left_out=[index for index, found in free if found in vocabulary.LEFT_OUT],
+        product=[roles["product"], *variants] if "product" in roles and not layout.sum_repeats else [],
+        money=[index for index, found in free if vocabulary.MONEY.search(found) and index not in variants],
+    )
+
+
+class _Chooser:
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self.keys = list(map(key, header.cells))
+        self.names = [CONTROL.sub(" ", cell)[:255] or str(number) for number, cell in enumerate(header.cells, 1)]
+        self.problems = Problems()
+
+    def roles(self, layout: Layout) -> dict[str, int]:
+        for role in sorted(layout.columns.keys() - set(ROLES)):
+            self._ask(f"{quoted(role)} is not a column's role. The roles are {', '.join(ROLES)}.", "column", ROLES)
+        roles = {role: self.named(name, "column") for role, name in layout.columns.items() if name}
+        if len({roles.get("part", -1), roles.get("quantity", -2)}) == 1 and not self.problems.count:
+            self._ask("The part and the quantity cannot be the same column.", "column", self.names)
+        self.problems.raise_any()
+        for role in ROLES:
+            if role not in layout.columns and (found := self._candidates(role, roles)):
+                roles[role] = found[0]
+                if len(found) > 1 and role in _NEVER_GUESSED:
+                    self._ask_which(role, found)
+        for role in ("part", "quantity"):
+            if role not in roles:
+                self._ask_for(role, roles)
+        return roles
+
+    def named(self, name: str, option: str) -> int:
+        found = [index for index, cell in enumerate(self.header.cells) if cell and cell == name.strip()]
+        if not found and (number := _number(name)) and number <= len(self.keys):
+            return number - 1
+        found = found or self._having(frozenset({key(name)} - {""}))
+        # SAP spells one heading by the column's width: Plant or Plnt, Storage Location or SLoc.
+        for role in ("plant", "warehouse"):
+            if not found and key(name) in (synonyms := HEADINGS[role][0 if role == "plant" else 1]):
+                found = self._having(synonyms)
+        if not found:
+            self._ask(f"The file has no column {quoted(name)}. It has {listed(self.names)}.", option, self.names)
+        elif len(found) > 1:
+            numbers = [str(index + 1) for index in found]
+            self._ask(f"Columns {', '.join(numbers)} are all headed {quoted(name)}. Give a number.", option, numbers)
+        return found[0] if found else 0
+
+    def _having(self, keys: frozenset[str]) -> list[int]:
+        return [index for index, found in enumerate(self.keys) if found in keys]
+
+    def _candidates(self, role: str, roles: dict[str, int]) -> list[int]:
+        # A title both describes a row and tells its product.
+        taken = {index for other, index in roles.items() if (role, other) != ("product", "description")}
+        ranks = HEADINGS[role]
+        if role == "unit" and "quantity" in roles and "基本单位" in self.keys[roles["quantity"]]:
+            ranks = [frozenset({"基本单位"})]
+        for rank in ranks:
+            if found := [index for index in self._having(rank) if index not in taken]:
+                return found
+        if role == "quantity" and {"handle", "sku"} <= set(self.keys) and "location" not in self.keys:
+            # Shopify names the quantity's column after the location.
+            known = vocabulary.SHOPIFY | vocabulary.KNOWN | {""}
+            return [i for i, found in enumerate(self.keys) if found not in known and not vocabulary.MONEY.search(found)]
+        return []
+
+    def _ask_which(self, role: str, found: list[int]) -> None:
+        names = [self.names[index] for index in found]
+        choices = names if len(set(names)) == len(names) else [str(index + 1) for index in found]
+        detail = f"Columns {listed(choices)} could each be the {role}. Choose one with --column {role}=HEADING."
+        self._ask(detail, "column", choices, names[0])
+
+    def _ask_for(self, role: str, roles: dict[str, int]) -> None:
+        choices = [name for index, name in enumerate(self.names) if index not in roles.values()]
+        detail = (
+            f"No column is recognised as the {role} among {listed(self.names)}. Name it with --column {role}=HEADING, "
+            "or by its number if the file has no headings."
+        )
+        self._ask(detail, "column", choices)
+
+    def _ask(self, detail: str, option: str, choices: Sequence[str], column: str | None = None) -> None:
+        self.problems.add(ambiguity(detail, option, choices, self.header.row or None, column))
+
+
+def _number(name: str) -> int:
+    name = name.strip()
+    return int(name) if name.isascii() and name.isdigit() and len(name) <= 3 else 0

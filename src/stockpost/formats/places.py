@@ -1,0 +1,57 @@
+"""Which warehouse each row of a stock list is for."""
+
+from stockpost.formats import codes
+from stockpost.formats.headings import Columns
+from stockpost.formats.layout import Layout
+from stockpost.formats.problems import Unreadable, ambiguity, listed
+from stockpost.formats.sifting import Run
+
+
+class Places:
+    def __init__(self, columns: Columns, layout: Layout) -> None:
+        self._names, self._given = columns.names, (layout.warehouse or "").strip()
+        recognised = [columns.roles[role] for role in ("plant", "warehouse") if role in columns.roles]
+        # Unless the user asks for a load of each value, these columns must have only one.
+        self._seen: dict[int, str] = {} if columns.warehouse_from else dict.fromkeys(recognised, "")
+        self.source = columns.warehouse_from or ([] if self._given else recognised)
+        if not self.source and not self._given:
+            detail = (
+                "The file does not name its warehouse. Give it with --warehouse, or a column with --warehouse-from."
+            )
+            raise Unreadable([ambiguity(detail, "warehouse")])
+
+    def of(self, run: Run) -> tuple[str | list[str], dict[int, str], list[int]]:
+        """One warehouse for the run or one for each row, what is wrong by index, and the rows that lack a location."""
+        self._require_one(run)
+        if not self.source:
+            return self._given, {}, []
+        cells = [run.column(index) for index in self.source]
+        places = cells[0] if len(cells) == 1 else list(map("/".join, zip(*cells, strict=True)))
+        unplaced, gaps = [], {}
+        if not all(map(all, cells)):
+            places = list(places)
+            for index, values in enumerate(zip(*cells, strict=True)):
+                if not all(values):
+                    unplaced.append(index)
+                    # A plant's stock with no storage location is the plant's own, but a location needs its plant.
+                    filled = values[: values.index("")]
+                    places[index] = "/".join(filled) or self._given
+                    if any(values[len(filled) :]) or not places[index]:
+                        gaps[index] = "This row does not say which warehouse it is for."
+        places, faults = codes.from_cells(places)
+        return places, faults | gaps, unplaced
+
+    def _require_one(self, run: Run) -> None:
+        for index, seen in self._seen.items():
+            cells = run.column(index)
+            values = list(dict.fromkeys(filter(None, [seen, *cells])))
+            if len(values) > 1:
+                names = [self._names[index] for index in self._seen]
+                role = "plant" if len(names) > 1 and self._names[index] == names[0] else "warehouse"
+                detail = (
+                    f"Column {self._names[index]} names several warehouses: {listed(values)}. Load each with "
+                    f"--warehouse-from {','.join(names)}, pick one with --where, or add them up with --column {role}="
+                )
+                row = run.numbers[cells.index(values[1])]
+                raise Unreadable([ambiguity(detail, "warehouse_from", names, row, self._names[index])])
+            self._seen[index] = values[0] if values else ""

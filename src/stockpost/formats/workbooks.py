@@ -1,0 +1,198 @@
+"""Cells from an XLSX workbook.
+
+The sheet is streamed. A reader that holds a sheet as one rectangle needs memory for every cell up to the furthest
+one, and cannot see that 123 is shown as 00123.
+"""
+
+import posixpath
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+from stockpost.formats import safe_xml
+from stockpost.formats.headings import MAX_COLUMNS, SAMPLE_ROWS, find_header
+from stockpost.formats.layout import Layout
+from stockpost.formats.problems import Problems, Unreadable, ambiguity, listed, quoted, refusal
+from stockpost.formats.safe_xml import Element, attributes
+from stockpost.formats.stock_file import MAX_BYTES, MAX_ROWS
+from stockpost.formats.tables import Block, Figure, Row, Table, in_blocks
+
+_MAX_TEXT_BYTES = 256 * 1024**2
+_MAX_INDEX_BYTES = 16 * 1024**2
+_MAX_SHEETS = 256
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+
+
+@dataclass(frozen=True, slots=True)
+class _Workbook:
+    path: Path
+    texts: list[str]
+    digits: dict[str | None, int]
+    """For each style that pads a number with zeros, to how many digits."""
+    day_zero: date
+
+
+def open_workbook(path: Path, layout: Layout) -> Table:
+    with _opened(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise refusal("too_large", "The workbook unpacks to more than 2 GiB.")
+        if "xl/workbook.xml" not in archive.namelist():
+            raise refusal("format_not_supported", "This archive is not an XLSX workbook. Save the list as XLSX or CSV.")
+        index = _small_part(archive, "xl/workbook.xml")
+        links = list(map(attributes, _small_part(archive, "xl/_rels/workbook.xml.rels")))
+        parts = {link["Id"]: posixpath.normpath(posixpath.join("/xl", link["Target"]))[1:] for link in links}
+        by_type = {link["Type"].rpartition("/")[2]: parts[link["Id"]] for link in links}
+        from_1904 = any(found.get("date1904") in ("1", "true") for found in index.iter("{*}workbookPr"))
+        book = _Workbook(
+            path,
+            _shared_texts(archive, by_type["sharedStrings"]) if "sharedStrings" in by_type else [],
+            _padded_styles(_small_part(archive, by_type["styles"])) if "styles" in by_type else {},
+            date(1904, 1, 1) if from_1904 else date(1899, 12, 30),
+        )
+        sheets = _sheets_to_try(list(map(attributes, index.iter("{*}sheet"))), layout)
+        tables = {sheet["name"]: _table(book, parts[sheet["id"]], layout) for sheet in sheets}
+    return _only_list(tables)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(path) as archive:
+            yield archive
+    except (BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, OverflowError, RuntimeError):
+        raise refusal("invalid_message", "The workbook is cut off or damaged. Export it again.") from None
+
+
+def _small_part(archive: ZipFile, name: str) -> Element:
+    if archive.getinfo(name).file_size > _MAX_INDEX_BYTES:
+        raise refusal("too_large", "The workbook's styles or index unpack to more than 16 MiB. Save the list as CSV.")
+    return safe_xml.parse(archive.read(name))
+
+
+def _shared_texts(archive: ZipFile, name: str) -> list[str]:
+    if archive.getinfo(name).file_size <= _MAX_TEXT_BYTES:
+        with archive.open(name) as source:
+            texts = list(islice(map(_text, chain.from_iterable(safe_xml.stream(source, "si"))), MAX_ROWS + 1))
+        if len(texts) <= MAX_ROWS:
+            return texts
+    raise refusal("too_large", "The workbook holds more than 256 MiB or 5,000,000 different texts. Save it as CSV.")
+
+
+def _padded_styles(styles: Element) -> dict[str | None, int]:
+    formats = {found.get("numFmtId"): found.get("formatCode") or "" for found in styles.iter("{*}numFmt")}
+    codes = (formats.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(number): len(code) for number, code in enumerate(codes) if re.fullmatch("0{2,40}", code)}
+
+
+def _sheets_to_try(sheets: list[dict[str, str]], layout: Layout) -> list[dict[str, str]]:
+    if layout.sheet is None:
+        if len(sheets) <= _MAX_SHEETS:
+            return [sheet for sheet in sheets if sheet.get("state", "visible") == "visible"]
+        detail = "The workbook has too many sheets to search."
+    else:
+        wanted = layout.sheet.strip().casefold()
+        named = [sheet for sheet in sheets if sheet["name"].casefold() == wanted]
+        if found := named or [sheet for number, sheet in enumerate(sheets, 1) if str(number) == wanted]:
+            return found[:1]
+        detail = f"The workbook has no sheet {quoted(layout.sheet)}."
+    raise _which_sheet(detail, [sheet["name"] for sheet in sheets])
+
+
+def _only_list(tables: dict[str, Table]) -> Table:
+    best = max((table.header.recognised for table in tables.values()), default=0)
+    names = [name for name, table in tables.items() if table.header.cells and table.header.recognised == best]
+    if not names:
+        raise refusal("invalid_message", "The workbook is empty." if len(tables) != 1 else "The sheet is empty.")
+    if len(names) > 1:
+        raise _which_sheet("Several sheets could be the stock list.", names)
+    return tables[names[0]]
+
+
+def _which_sheet(detail: str, names: list[str]) -> Unreadable:
+    return Unreadable([ambiguity(f"{detail} Choose among {listed(names)} with --sheet.", "sheet", names)])
+
+
+def _table(book: _Workbook, part: str, layout: Layout) -> Table:
+    sample = list(islice(_rows(book, part), SAMPLE_ROWS))
+    header = find_header(sample, layout)
+    titles = [cells for number, cells in sample if number < header.row]
+    return Table(header, titles, partial(_blocks, book, part, header.row, len(header.cells)), None, book.day_zero)
+
+
+def _blocks(book: _Workbook, part: str, header_row: int, width: int, _: Problems) -> Iterator[Block]:
+    padding = [""] * width
+    return in_blocks((number, (cells + padding)[:width]) for number, cells in _rows(book, part) if number > header_row)
+
+
+def _rows(book: _Workbook, part: str) -> Iterator[tuple[int, Row]]:
+    number = 0
+    with _opened(book.path) as archive, archive.open(part) as source:
+        for row in chain.from_iterable(safe_xml.stream(source, "row")):
+            previous, number = number, int(row.get("r") or number + 1)
+            if number <= previous:
+                raise ValueError("rows out of order")
+            yield number, _cells(book, row)
+
+
+def _cells(book: _Workbook, row: Element) -> Row:
+    cells: Row = []
+    for cell in safe_xml.children(row):
+        column = _column_index((cell.get("r") or "").rstrip("0123456789"))
+        if column >= MAX_COLUMNS:
+            break
+        if column > len(cells):
+            cells += [""] * (column - len(cells))
+        cells.append(_value(book, cell) if len(cell) else "")
+    return cells
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _column_index(letters: str) -> int:
+    """From 0 for A. A cell with no address gets -1, and follows the one before it."""
+    number = 0
+    for letter in letters[:4]:
+        number = number * 26 + ord(letter) - ord("A") + 1
+    return number - 1
+
+
+def _value(book: _Workbook, cell: Element) -> str:
+    kind = cell.get("t")
+    if kind == "inlineStr":
+        return "".join(map(_text, cell.iterchildren("{*}is")))
+    stored = cell[-1]
+    text = (stored.text if stored.tag.endswith("v") else cell.findtext("{*}v")) or ""
+    if not text:
+        return ""
+    if kind == "s":
+        return book.texts[int(text)]
+    if kind == "b":
+        return "TRUE" if text == "1" else "FALSE"
+    if kind not in (None, "n"):
+        return text
+    if not text.isdigit() or len(text) > 15:
+        text = _as_shown(float(text))
+    if not text.isdigit():
+        return Figure(text)
+    return text.zfill(book.digits.get(cell.get("s"), 0)) if book.digits else text
+
+
+def _as_shown(number: float) -> str:
+    """A workbook stores binary fractions: 100.1 less 100 is kept as 0.0999999999999943, and means 0.1."""
+    rounded = round(number, 6)
+    return f"{rounded if abs(number - rounded) < 1e-9 else number:.15g}"
+
+
+def _text(holder: Element) -> str:
+    if len(holder) == 1 and not len(holder[0]):
+        text = holder[0].text or ""
+    else:
+        # Runs of differently formatted text, without the phonetic guides beside them.
+        text = "".join(run.text or "" for run in chain(holder.iterfind("{*}t"), holder.iterfind("{*}r/{*}t")))
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
