@@ -174,3 +174,9 @@ def test_a_long_file_loses_no_item_and_reports_each_bad_one():
     assert "cut off" in problems(text)[0].detail
     spoiled = text.replace('Quantity="7"', 'Quantity=""').replace('Quantity="2999"', "") + "</Inventory>"
     assert places(problems(spoiled)) == [(8, "Quantity"), (3000, "Quantity")]
+
+
+def test_a_supply_without_its_wrapper_keeps_its_lot():
+    supplies = '<Supply Quantity="1"><Tag LotNumber="L1"/></Supply><Supply Quantity="2"/>'
+    rows = message(batch(f'<Item ItemID="A">{supplies}</Item>'))[1]["rows"]
+    assert rows == [{"part": "A", "quantity": "1", "lot": "L1"}, {"part": "A", "quantity": "2"}]

@@ -286,3 +286,11 @@ def test_a_part_whose_name_ends_in_total_is_stock():
 
 def test_blank_parts_can_be_left_out_of_a_bare_list():
     assert read("part,qty\nA,1\n,7\nB,2\n", skip_blank_parts=True).parts == ["A", "B"]
+
+
+def test_a_code_is_the_same_however_its_accents_and_spaces_are_stored():
+    assert read("part,qty\nDU\u0308SE,1\nA\u00a0B\u200b,1\n10K\u2126,1\n").parts == ["DÜSE", "A B", "10K\u2126"]
+
+
+def test_a_doubt_about_the_whole_file_is_asked_once():
+    assert len(problems("part;qty\n" + "A;1,234\n" * 5)) == len(problems("sku;qty;expiry\n" + "A;1;1/2/28\n" * 5)) == 1

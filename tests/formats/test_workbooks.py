@@ -100,3 +100,17 @@ def test_an_entity_in_a_workbook_is_refused():
     doctype = b'<!DOCTYPE worksheet [<!ENTITY a "1">]><worksheet'
     content = rezipped(workbook(Data=SIMPLE), lambda name, part: part.replace(b"<worksheet", doctype))
     assert "DOCTYPE" in problems(content)[0].detail
+
+
+def test_shared_texts_are_read_as_excel_stores_them():
+    link = b'<Relationship Id="texts" Type="urn:x/sharedStrings" Target="theme/theme1.xml"/></Relationships>'
+    texts = "<sst><si><t>part</t></si><si><t>qty</t></si><si><t>螺栓_x002D_8</t><rPh><t>luo</t></rPh></si></sst>"
+    sheet = (
+        '<worksheet><sheetData><row><c t="s"><v>0</v></c><c t="s"><v>1</v></c></row>'
+        '<row r="3"><c r="A3" t="s"><v>2</v></c><c r="B3"><f>1+1</f><v>2</v></c></row></sheetData></worksheet>'
+    )
+    parts = {"xl/theme/theme1.xml": texts.encode(), "xl/worksheets/sheet1.xml": sheet.encode()}
+    found = read(
+        rezipped(workbook(Data=SIMPLE), lambda name, old: parts.get(name, old.replace(b"</Relationships>", link)))
+    )
+    assert (found.stock, found.rows) == ([("螺栓-8", "2")], [3])

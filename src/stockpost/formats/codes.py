@@ -1,6 +1,7 @@
 """Part, lot, unit and warehouse codes."""
 
 import re
+import unicodedata
 
 from stockpost.formats.problems import quoted
 
@@ -29,14 +30,17 @@ def fault(code: str) -> str | None:
 def from_cells(cells: list[str]) -> tuple[list[str], dict[int, str]]:
     """The codes in a stock list's column, and what is wrong with them by index."""
     joined = "".join(cells)
-    if all_sound(cells) and not any(sign in joined for sign in "='+#"):
+    if all_sound(cells) and not any(sign in joined for sign in "='+#") and unicodedata.is_normalized("NFC", joined):
         return cells, {}
-    codes = list(map(_unguarded, cells))
+    codes = list(map(_as_typed, cells))
     return codes, {index: found for index, code in enumerate(codes) if (found := fault(code) or _spoiled(code))}
 
 
-def _unguarded(cell: str) -> str:
-    cell = cell.strip(_INVISIBLE)
+def _as_typed(cell: str) -> str:
+    cell = cell.strip(_INVISIBLE).replace("\u00a0", " ")
+    # macOS stores é as two characters. Other codes are left alone, since NFC would also change the ohm sign.
+    if not cell.isascii() and any(map(unicodedata.combining, cell)):
+        cell = unicodedata.normalize("NFC", cell)
     guarded = _GUARDED.fullmatch(cell)
     return (guarded[1] or guarded[2] or "").strip() if guarded else cell
 

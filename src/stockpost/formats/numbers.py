@@ -19,7 +19,8 @@ _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 def _spelling(mark: str, thousands: str) -> re.Pattern[str]:
     # Indian lists group by two digits, before the last three.
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{thousands} '’][0-9]{{3}})+|[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}"
+    indian = rf"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}"
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{thousands} '’][0-9]{{3}})+|{indian}"
     return re.compile(rf"(?=[{mark}]?[0-9])([0-9]*|{grouped})(?:[{mark}]([0-9]*))?")
 
 

@@ -10,6 +10,7 @@ from stockpost.formats.headings import Columns
 from stockpost.formats.problems import Problems
 from stockpost.formats.stock_file import MAX_ROWS, too_many_rows
 from stockpost.formats.tables import Row, Table
+from stockpost.formats.vocabulary import key
 
 _RULE = re.compile(r"[-=_:+ ]*")
 _VARYING = re.compile(r"[\d\s]+")
@@ -42,6 +43,7 @@ class Sifter:
         self._headings = table.header.cells
         self._width = len(self._headings)
         self._part, self._quantity = columns.roles["part"], columns.roles["quantity"]
+        self._heading_keys = [(at, key(self._headings[at])) for at in (self._quantity, self._part)]
         self._naming = [columns.roles[role] for role in ("description", "product", "lot") if role in columns.roles]
         # A title of little but digits could not be told from a row that lacks its quantity.
         self._titles = {title for title in map(_title, table.titles) if sum(map(str.isalpha, title)) > 4}
@@ -94,7 +96,9 @@ class Sifter:
 
     def _is_furniture(self, row: Row) -> bool:
         cells = list(map(str.strip, row))
-        if _RULE.fullmatch("".join(cells)) or cells[: self._width] == self._headings:
+        if _RULE.fullmatch("".join(cells)):
+            return True
+        if all(at < len(cells) and wanted and key(cells[at]) == wanted for at, wanted in self._heading_keys):
             return True
         if len(cells) > self._quantity and cells[self._quantity] and len(cells) == self._width:
             return False

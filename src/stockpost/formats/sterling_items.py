@@ -10,7 +10,7 @@ from itertools import chain
 
 from stockpost.formats import codes
 from stockpost.formats.problems import Problem, Problems, quoted
-from stockpost.formats.safe_xml import Element, attributes, children, name_of
+from stockpost.formats.safe_xml import Element, attributes, name_of
 from stockpost.rules.quantities import TooPrecise, to_millionths, to_text
 
 Line = dict[str, str]
@@ -72,13 +72,10 @@ def supply_lines(items: Iterable[Element], organization: str | None, before: int
     """One line for each Supply, numbered on from `before`. A bad one is reported, and has no quantity."""
     lines: list[Line] = []
     for item in items:
-        shared = _item_fields(item, organization)
-        supplies = [
-            supply for child in children(item) for supply in children(child) or (child,) if supply.tag == "Supply"
-        ]
-        for supply in supplies:
-            lines.append(_line(shared.copy(), supply, item.get("ProductClass"), before + len(lines) + 1, problems))
-        if not supplies:
+        shared, product_class, count = _item_fields(item, organization), item.get("ProductClass"), len(lines)
+        for supply in item.iter("Supply"):
+            lines.append(_line(shared.copy(), supply, product_class, before + len(lines) + 1, problems))
+        if len(lines) == count:
             lines.append(shared)
             problems.invalid(f"Item {quoted(shared['part'])} has no Supply with a Quantity.", before + len(lines))
     _check_codes(lines, before, problems)
@@ -129,7 +126,10 @@ def _line(line: Line, holder: Element, product_class: str | None, row: int, prob
     return line
 
 
+@lru_cache(maxsize=4096)
 def _quantity(text: str) -> str:
+    if len(text) > codes.MAX_CODE:
+        raise ValueError("the Quantity is far too long")
     if plain := _SHORTEST.fullmatch(text):
         return plain[1]
     text = text.strip()

@@ -245,6 +245,8 @@ class _Reading:
                 figures = self._figures(run, column)
                 for index in (index for index, amount in enumerate(amounts[state]) if amount is None):
                     problem = self.quantities.problem(figures[index], run.numbers[index], self.names[column])
+                    if problem.option == "decimal" and self.quantities.mark is None:
+                        raise Unreadable([problem])
                     self.problems.add(replace(problem, detail=problem.detail.replace(figures[index], cells[index])))
                     bad.add(index)
 
@@ -266,7 +268,10 @@ class _Reading:
                 self.gatherer.expect(warehouse)
 
     def _refuse(self, problem: Problem, run: Run, index: int, column: int, bad: set[int]) -> None:
-        self.problems.add(replace(problem, row=run.numbers[index], column=self.names[column]))
+        problem = replace(problem, row=run.numbers[index], column=self.names[column])
+        if problem.option == "date_order":
+            raise Unreadable([problem])
+        self.problems.add(problem)
         bad.add(index)
 
 
