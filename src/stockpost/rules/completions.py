@@ -1,0 +1,222 @@
+"""Completion to stock, and the three ways past the plan: refused, held, confirmed."""
+
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from stockpost.rules import work_orders
+from stockpost.rules.books import Books
+from stockpost.rules.lines import exact, known_part, lot_of, measure, unknown_workshop, with_tolerance
+from stockpost.rules.messages import (
+    Arrival,
+    Code,
+    Message,
+    OptionalCode,
+    RequiredText,
+    check_above_zero,
+    check_not_negative,
+)
+from stockpost.rules.postings import Entry, Posting
+from stockpost.rules.quantities import to_text
+from stockpost.rules.records import Confirmation, Hold, Record, WorkOrder
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import FLOOR, LEADS
+
+EVENT = "work_order.completed"
+
+
+class Complete(work_orders.WorkOrderMessage):
+    """Report good and scrap. Past the plan, `hold_excess` holds the excess and a shift lead's number confirms it."""
+
+    example: ClassVar = {"number": "MO-3001", "workshop": "INJ", "quantity": 40, "scrap": 2}
+
+    workshop: Code
+    quantity: Decimal
+    scrap: Decimal | None = None
+    lot: OptionalCode | None = None
+    hold_excess: bool = False
+    confirmation_number: Code | None = None
+    operator: Code | None = None
+
+    def __post_init__(self) -> None:
+        if self.scrap:
+            check_not_negative(self.scrap, "scrap")
+            check_not_negative(self.quantity, "quantity")  # a run can be all scrap
+        else:
+            check_above_zero(self.quantity)
+
+    def named_workshop(self) -> str:
+        return self.workshop
+
+    def want_next(self, books: Books) -> None:
+        if order := books.work_orders[self.number]:
+            books.parts.want(order.part)
+            books.balances.want((order.warehouse, order.part, self.lot or "", "on_hand"))
+        if self.confirmation_number:
+            books.confirmations.want((self.workshop, self.confirmation_number))
+
+
+class _Decision(Message):
+    hold: Code
+
+    def want(self, books: Books) -> None:
+        books.holds.want(self.hold)
+
+    def want_next(self, books: Books) -> None:
+        if hold := books.holds[self.hold]:
+            books.work_orders.want(hold.work_order)
+
+
+class Confirm(_Decision):
+    """Post a held excess. `hold` is the completion's transaction id. A number is used once in a workshop."""
+
+    example: ClassVar = {"hold": "01a0c3f2-7b10-7123-8c4e-5f6a7b8c9d0e", "confirmation_number": "OP-0001"}
+
+    confirmation_number: Code
+
+    def want_next(self, books: Books) -> None:
+        super().want_next(books)
+        if hold := books.holds[self.hold]:
+            books.confirmations.want((hold.workshop, self.confirmation_number))
+
+
+class Decline(_Decision):
+    """End a hold without posting it. The excess stays in work in progress."""
+
+    example: ClassVar = {"hold": "01a0c3f2-7b10-7123-8c4e-5f6a7b8c9d0e", "reason": "Counted twice"}
+
+    reason: RequiredText
+
+
+def complete(message: Complete, books: Books, arrival: Arrival) -> Posting:
+    order = _own_order(message, books, arrival)
+    number = message.confirmation_number
+    if number:
+        arrival.sender.require_role(LEADS, "confirmation_number")
+    work_orders.require_open(order)
+    part = known_part(books, order.part)
+    good = measure(part, exact(message.quantity))
+    scrap = measure(part, exact(message.scrap)) if message.scrap else 0
+    lot = lot_of(part, message.lot) if good else ""
+    within = max(0, min(good, with_tolerance(part, order.planned, order.tolerance) - order.completed))
+    excess = good - within
+    if excess and not (number or message.hold_excess):
+        raise _over_plan(order, within, excess)
+    records: list[Record] = [_confirmation(order, number, books, arrival)] if number else []
+    if within + scrap > order.wip:
+        raise work_orders.insufficient_wip(order, within + scrap)
+
+    # Someone signed in on the floor cannot report under another name.
+    operator = message.operator if message.operator and arrival.sender.role not in FLOOR else arrival.sender.name
+    held = 0 if number else excess
+    posting = _post(order, lot, within, excess - held, scrap, held, operator, number)
+    if held:
+        records.append(Hold(arrival.id, order.number, order.workshop, order.part, lot, held, operator, arrival.seq))
+        posting.result |= {"hold": arrival.id, "within_plan": to_text(within), "excess": to_text(held)}
+    if records:
+        posting.records = [*posting.records, *records]
+    return posting
+
+
+def confirm(message: Confirm, books: Books, arrival: Arrival) -> Posting:
+    hold, order = _open_hold(message, books, arrival)
+    number = message.confirmation_number
+    confirmation = _confirmation(order, number, books, arrival)
+    posting = _post(order, hold.lot, 0, hold.quantity, 0, -hold.quantity, hold.operator, number)
+    posting.result["hold"] = hold.id
+    posting.records = [*posting.records, confirmation, ended(hold, "confirmed", arrival)]
+    return posting
+
+
+def decline(message: Decline, books: Books, arrival: Arrival) -> Posting:
+    hold, order = _open_hold(message, books, arrival)
+    result = {"hold": hold.id, "declined": to_text(hold.quantity), "reason": message.reason}
+    posting = work_orders.posted(work_orders.after(order, (), -hold.quantity), [], result)
+    posting.records = [*posting.records, ended(hold, "declined", arrival)]
+    posting.audit = ("over_plan_declined", f"{to_text(hold.quantity)} over plan declined: {message.reason}")
+    return posting
+
+
+def ended(hold: Hold, state: str, arrival: Arrival) -> Hold:
+    return replace(hold, state=state, decided_by=arrival.sender.name)
+
+
+def _post(
+    order: WorkOrder, lot: str, within: int, confirmed: int, scrap: int, held: int, operator: str, number: str | None
+) -> Posting:
+    """Confirmed excess takes what WIP is left; the rest of it is yield gain."""
+    consumed = min(order.wip, within + scrap + confirmed)
+    gained = within + scrap + confirmed - consumed
+    entries = [Entry("wip", None, order.part, "", -consumed)] if consumed else []
+    # Kingdee books the two portions as separate bills, so a load must be able to tell them apart.
+    if within:
+        entries.append(Entry("on_hand", order.warehouse, order.part, lot, within, "plan" if confirmed else None))
+    if confirmed:
+        entries.append(Entry("on_hand", order.warehouse, order.part, lot, confirmed, "excess"))
+    if scrap:
+        entries.append(Entry("scrap", None, order.part, "", scrap))
+    if gained:
+        entries.append(Entry("yield_gain", None, order.part, "", -gained))
+
+    result: dict[str, Any] = {
+        "quantity": to_text(within + confirmed),
+        "scrap": to_text(scrap),
+        "lot": lot or None,
+        "operator": operator,
+    }
+    if number:
+        result |= {"confirmation_number": number, "within_plan": to_text(within), "excess": to_text(confirmed)}
+    posting = work_orders.posted(work_orders.after(order, entries, held), entries, result)
+    posting.event = EVENT if entries else None
+    if confirmed:
+        posting.audit = ("over_plan_confirmed", f"{to_text(confirmed)} over plan confirmed as {number}.")
+    return posting
+
+
+def _own_order(message: Complete, books: Books, arrival: Arrival) -> WorkOrder:
+    arrival.sender.require_workshop(message.workshop)
+    order = work_orders.reachable_order(books, message.number, arrival)
+    if order.workshop == message.workshop:
+        return order
+    if books.workshops[message.workshop] is None:
+        raise unknown_workshop(message.workshop)
+    raise Refusal(
+        "forbidden_workshop",
+        "Order {number} does not belong to workshop {workshop}.",
+        number=order.number,
+        workshop=message.workshop,
+    )
+
+
+def _open_hold(message: _Decision, books: Books, arrival: Arrival) -> tuple[Hold, WorkOrder]:
+    hold = books.holds[message.hold]
+    if hold is None:
+        raise Refusal("unknown_document", "Hold {hold} does not exist.", hold=message.hold)
+    arrival.sender.require_workshop(hold.workshop, hold.work_order)
+    if hold.state != "open":
+        refusal = Refusal("document_closed", "This hold has ended already ({state}).", state=hold.state)
+        raise refusal.about(hold.work_order, hold.workshop)
+    return hold, work_orders.reachable_order(books, hold.work_order, arrival)
+
+
+def _confirmation(order: WorkOrder, number: str, books: Books, arrival: Arrival) -> Confirmation:
+    if used := books.confirmations[order.workshop, number]:
+        raise Refusal(
+            "confirmation_reused",
+            "Confirmation number {confirmation_number} was used for order {number}. Use a new one.",
+            confirmation_number=number,
+            number=used.work_order,
+        ).about(order.number, order.workshop)
+    return Confirmation(order.workshop, number, order.number, arrival.seq)
+
+
+def _over_plan(order: WorkOrder, within: int, excess: int) -> Refusal:
+    return Refusal(
+        "over_plan_unconfirmed",
+        "Order {number} has room for {within_plan} more, so {excess} is over plan. "
+        "Hold the excess, or ask the shift lead to confirm it.",
+        number=order.number,
+        within_plan=to_text(within),
+        excess=to_text(excess),
+    )

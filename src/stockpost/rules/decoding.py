@@ -1,0 +1,142 @@
+"""Reading a JSON body: strictly, within the limits, and with every bad line named in one pass."""
+
+import re
+from decimal import Decimal
+from functools import cache
+from typing import Any, TypeVar
+
+from msgspec import DecodeError, Raw, Struct, ValidationError, inspect, json
+
+from stockpost.rules.messages import CODE_PATTERN, MAX_CODE, MAX_DEPTH, MAX_LINES, NULL, TEXT_PATTERN, Message
+from stockpost.rules.refusals import Refusal, together
+
+M = TypeVar("M", bound=Message)
+
+BOM = b"\xef\xbb\xbf"
+UNREADABLE = (DecodeError, ValidationError, UnicodeDecodeError, ArithmeticError, RecursionError)
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_TO_PARENTHESES = bytes.maketrans(b"[]{}", b"()()")
+_exact_values = json.Decoder(float_hook=Decimal)
+
+
+class _Lines(Struct):
+    lines: list[Raw] = []
+    rows: list[Raw] = []
+
+
+def is_code(text: str) -> bool:
+    return 0 < len(text) <= MAX_CODE and (text.isprintable() or not _CONTROL.search(text))
+
+
+def printable(text: str, limit: int = MAX_CODE) -> str:
+    """A sender's text made safe to store and to log."""
+    return _CONTROL.sub("\ufffd", text[:limit])
+
+
+def decode(body: type[M], payload: bytes) -> M:
+    payload = payload.removeprefix(BOM)
+    try:
+        message: M = _decoder(body).decode(payload)
+        if message.metadata is not NULL:
+            require_shallow(bytes(message.metadata), MAX_DEPTH - 1)
+            _exact_values.decode(message.metadata)  # it goes into events as it is, so it must be sound
+    except UNREADABLE as error:
+        raise _explain(body, payload, error) from None
+    if len(payload) > MAX_LINES and message.line_count() > MAX_LINES:
+        raise _too_many_lines()
+    return message
+
+
+def glimpse(payload: bytes, *fields: str) -> str | None:
+    """The first of these fields that can be read from a body that is broken, perhaps even cut off."""
+    for field in fields:
+        if found := re.search(rb'"%s"\s*:\s*("(?:[^"\\]|\\.){1,1600}")' % field.encode(), payload):
+            try:
+                value: str = json.decode(found[1])
+            except UNREADABLE:
+                continue
+            if is_code(value):
+                return value
+    return None
+
+
+def same_value(one: bytes, other: bytes) -> bool:
+    """Whether two payloads are the same JSON value, however they are spaced and ordered."""
+    if one == other:
+        return True
+    try:
+        return _same(_exact_values.decode(one.removeprefix(BOM)), _exact_values.decode(other.removeprefix(BOM)))
+    except UNREADABLE:
+        return False
+
+
+def plain(error: Exception) -> str:
+    """A validation error without the patterns behind it."""
+    text = str(error) if isinstance(error, ValueError | DecodeError) else "a value is out of range"
+    for pattern in (CODE_PATTERN, TEXT_PATTERN):
+        text = text.replace(f"`str` matching regex {pattern!r}", "text with no control characters")
+    return printable(text, 500)
+
+
+@cache
+def _decoder(body: Any) -> "json.Decoder[Any]":
+    return json.Decoder(body)
+
+
+def _explain(body: type[Message], payload: bytes, error: Exception) -> Refusal:
+    require_shallow(payload, MAX_DEPTH)
+    whole = Refusal("invalid_message", "The message is not valid: {problem}.", problem=plain(error))
+    try:
+        found = _decoder(_Lines).decode(payload)
+    except UNREADABLE:
+        return whole
+    lines, line_type = found.lines or found.rows, _line_type(body)
+    if len(lines) > MAX_LINES:
+        return _too_many_lines()
+    errors = []
+    for row, line in enumerate(lines if line_type else (), 1):
+        try:
+            _decoder(line_type).decode(line)
+        except UNREADABLE as fault:
+            errors.append(
+                Refusal("invalid_message", "Line {row} is not valid: {problem}.", problem=plain(fault)).at(row)
+            )
+    in_a_line = "$.lines[" in str(error) or "$.rows[" in str(error)
+    return together(errors if errors and in_a_line else [whole, *errors])
+
+
+@cache
+def _line_type(body: Any) -> Any:
+    described = inspect.type_info(body)
+    assert isinstance(described, inspect.StructType)
+    for field in described.fields:
+        for option in field.type.types if isinstance(field.type, inspect.UnionType) else [field.type]:
+            if isinstance(option, inspect.ListType) and isinstance(option.item_type, inspect.StructType):
+                return option.item_type.cls
+    return None
+
+
+def require_shallow(payload: bytes, depth: int) -> None:
+    if payload.count(b"[") + payload.count(b"{") <= depth:
+        return
+    brackets = _STRINGS.sub(b"", payload).translate(_TO_PARENTHESES, _NOT_BRACKETS)
+    brackets += b")" * (brackets.count(b"(") - brackets.count(b")"))  # a cut-off body
+    for _ in range(depth):
+        brackets = brackets.replace(b"()", b"")
+    if b"()" in brackets:
+        raise Refusal("too_large", "A message may be nested at most {limit} levels deep.", limit=MAX_DEPTH)
+
+
+def _too_many_lines() -> Refusal:
+    return Refusal("too_large", "A message may have at most {limit} lines.", limit=MAX_LINES)
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(value, other[name]) for name, value in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

@@ -1,0 +1,117 @@
+"""Parts, warehouses, carriers and workshops. An omitted field keeps its value."""
+
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from stockpost.rules.books import Books
+from stockpost.rules.lines import exact
+from stockpost.rules.messages import Arrival, Code, Count, Message, Text, check_above_zero, require_newest
+from stockpost.rules.postings import Posting
+from stockpost.rules.quantities import same_unit
+from stockpost.rules.records import Carrier, Part, Warehouse, Workshop
+from stockpost.rules.refusals import Refusal
+
+
+class UpsertPart(Message):
+    """Create a part or change it. Its unit and lot tracking are fixed once it has moved."""
+
+    example: ClassVar = {"number": "CAP-28", "description": "Cap, 28 mm", "decimals": 0, "packs": {"BOX": 9}}
+
+    number: Code
+    description: Text | None = None
+    unit: Code | None = None
+    decimals: Annotated[int, Meta(ge=0, le=6)] | None = None
+    packs: Annotated[dict[Code, Decimal], Meta(max_length=100)] | None = None
+    lot_tracked: bool | None = None
+    version: Count | None = None
+
+    def __post_init__(self) -> None:
+        for size in (self.packs or {}).values():
+            check_above_zero(size, "packs")
+
+    def document(self) -> str:
+        return self.number
+
+    def want(self, books: Books) -> None:
+        books.parts.want(self.number)
+
+
+class _UpsertNamed(Message):
+    code: Code
+    name: Text | None = None
+
+    def document(self) -> str:
+        return self.code
+
+
+class UpsertWarehouse(_UpsertNamed):
+    """Create a warehouse or change it."""
+
+    example: ClassVar = {"code": "FG01", "name": "Finished goods", "organization": "ACME"}
+
+    organization: Code | None = None
+
+    def want(self, books: Books) -> None:
+        books.warehouses.want(self.code)
+
+
+class UpsertCarrier(_UpsertNamed):
+    """Create a carrier or rename it."""
+
+    example: ClassVar = {"code": "ROAD", "name": "Road freight"}
+
+    def want(self, books: Books) -> None:
+        books.carriers.want(self.code)
+
+
+class UpsertWorkshop(_UpsertNamed):
+    """Create a workshop or rename it."""
+
+    example: ClassVar = {"code": "INJ", "name": "Injection moulding"}
+
+    def want(self, books: Books) -> None:
+        books.workshops.want(self.code)
+
+
+def given(message: Struct, *fields: str) -> dict[str, Any]:
+    """Those of the fields that the sender stated."""
+    return {field: value for field in fields if (value := getattr(message, field)) is not None}
+
+
+def upsert_part(message: UpsertPart, books: Books, arrival: Arrival) -> Posting:
+    stored = books.parts[message.number]
+    changes = given(message, "description", "unit", "decimals", "lot_tracked", "version")
+    if message.packs is not None:
+        changes["packs"] = {name: exact(size) for name, size in message.packs.items()}
+    part = replace(stored or Part(message.number), described_at=arrival.seq, **changes)
+    if stored:
+        require_newest(part.number, message.version, stored.version, arrival, stored.described_at)
+        recounted = part.lot_tracked != stored.lot_tracked or not same_unit(part.unit, stored.unit)
+        if recounted and books.has_moved(part.number):
+            raise Refusal(
+                "change_not_allowed", "Part {part} has moved, so its unit and lot tracking are fixed.", part=part.number
+            )
+    return Posting({"number": part.number, "created": stored is None}, [part])
+
+
+def upsert_warehouse(message: UpsertWarehouse, books: Books, arrival: Arrival) -> Posting:
+    return _upsert(books.warehouses[message.code], Warehouse(message.code), given(message, "name", "organization"))
+
+
+def upsert_carrier(message: UpsertCarrier, books: Books, arrival: Arrival) -> Posting:
+    return _upsert(books.carriers[message.code], Carrier(message.code), given(message, "name"))
+
+
+def upsert_workshop(message: UpsertWorkshop, books: Books, arrival: Arrival) -> Posting:
+    arrival.sender.require_workshop(message.code)
+    return _upsert(books.workshops[message.code], Workshop(message.code), given(message, "name"))
+
+
+Named = Warehouse | Carrier | Workshop
+
+
+def _upsert(stored: Named | None, blank: Named, changes: dict[str, Any]) -> Posting:
+    return Posting({"code": blank.code, "created": stored is None}, [replace(stored or blank, **changes)])

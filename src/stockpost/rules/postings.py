@@ -1,0 +1,114 @@
+"""What a rule returns, and the check that every movement passes before it touches a balance."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from stockpost.rules.quantities import LIMIT, to_text
+from stockpost.rules.records import Position, Record
+from stockpost.rules.refusals import Refusal, together
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """One side of a movement. With a warehouse, the account is a stock state; without, it is the other side."""
+
+    account: str
+    warehouse: str | None
+    part: str
+    lot: str
+    quantity: int
+    line: str | None = None
+
+
+class Movement(Struct, frozen=True):
+    """A transaction as a reversal needs to see it."""
+
+    seq: int
+    type: str
+    status: str
+    kind: str | None
+    document: str | None
+    workshop: str | None
+    entries: list[Entry]
+    deliveries: list[tuple[int, str, bool]]  # its seq, its endpoint, and whether it was never attempted
+
+
+class Posting(Struct, gc=False):
+    """The effects of one message."""
+
+    result: dict[str, Any]
+    records: Sequence[Record] = ()
+    entries: Sequence[Entry] = ()
+    event: str | None = None
+    kind: str | None = None  # of the document that the entries belong to
+    document: str | None = None
+    workshop: str | None = None
+    audit: tuple[str, str] | None = None  # code and detail
+    reverses: Movement | None = None
+
+
+def shortages(posting: Posting, balances: Mapping[Position, int]) -> dict[Position, int]:
+    """How much each position lacks once all of the entries are in. Receipts move first if a balance would dip."""
+    after: dict[Position, int] = {}
+    dips = False
+    for entry in posting.entries:
+        if entry.warehouse is not None:
+            position = (entry.warehouse, entry.part, entry.lot, entry.account)
+            balance = after[position] = (after[position] if position in after else balances[position]) + entry.quantity
+            dips = dips or balance < 0
+    if dips:
+        posting.entries = sorted(posting.entries, key=lambda entry: entry.quantity < 0)
+    short = {}
+    for position, balance in after.items():
+        if balance < 0:
+            short[position] = -balance
+        elif balance >= LIMIT:
+            raise too_large_balance(position[1])
+    return short
+
+
+def insufficient_stock(short: Mapping[Position, int], balances: Mapping[Position, int], posting: Posting) -> Refusal:
+    errors = [_shortage(position, balances[position], lacking) for position, lacking in short.items()]
+    return together(errors).about(posting.document, posting.workshop)
+
+
+def too_large_balance(part: str) -> Refusal:
+    return Refusal("balance_too_large", "This would take a balance of part {part} to a trillion or more.", part=part)
+
+
+def _shortage(position: Position, balance: int, lacking: int) -> Refusal:
+    warehouse, part, lot, state = position
+    facts = {
+        "warehouse": warehouse,
+        "part": part,
+        "state": state,
+        "balance": to_text(balance),
+        "short": to_text(lacking),
+    }
+    if lot:
+        return Refusal(
+            "insufficient_stock",
+            "{warehouse} has {balance} of part {part} in lot {lot} ({state}): short by {short}.",
+            lot=lot,
+            **facts,
+        )
+    return Refusal(
+        "insufficient_stock", "{warehouse} has {balance} of part {part} ({state}): short by {short}.", **facts
+    )
+
+
+def stock_lines(entries: Iterable[Entry]) -> list[dict[str, Any]]:
+    """The stock side of a movement, signed, as results and events show it."""
+    return [
+        {
+            "warehouse": entry.warehouse,
+            "part": entry.part,
+            "lot": entry.lot or None,
+            "state": entry.account,
+            "quantity": to_text(entry.quantity),
+            "line": entry.line,
+        }
+        for entry in entries
+        if entry.warehouse is not None
+    ]

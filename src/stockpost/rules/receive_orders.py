@@ -1,0 +1,117 @@
+"""Goods coming in from suppliers."""
+
+from decimal import Decimal
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from stockpost.rules import filling, orders
+from stockpost.rules.books import Books
+from stockpost.rules.lines import exact
+from stockpost.rules.master_data import given
+from stockpost.rules.messages import Arrival, Lines, Text, check_not_negative
+from stockpost.rules.postings import Posting
+from stockpost.rules.records import ReceiveOrder
+from stockpost.rules.refusals import Refusal
+
+KIND = "receive_order"
+
+
+class CreateReceiveOrder(orders.CreateOrder):
+    """Announce goods that a supplier will deliver."""
+
+    example: ClassVar = {"number": "PO-1001", "warehouse": "FG01", "lines": [{"part": "CAP-28", "quantity": 100}]}
+
+    supplier: Text | None = None
+    tolerance_percent: Decimal = Decimal(0)
+
+    def __post_init__(self) -> None:
+        check_not_negative(self.tolerance_percent, "tolerance_percent")
+
+    def want(self, books: Books) -> None:
+        super().want(books)
+        books.receive_orders.want(self.number)
+
+
+class UpdateReceiveOrder(orders.UpdateOrder):
+    """Change a receive order. `lines` replaces the lines, never below what is received."""
+
+    example: ClassVar = {"number": "PO-1001", "version": 2, "lines": [{"part": "CAP-28", "quantity": 120}]}
+
+    supplier: Text | None = None
+    tolerance_percent: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        check_not_negative(self.tolerance_percent, "tolerance_percent")
+
+    def want(self, books: Books) -> None:
+        super().want(books)
+        books.receive_orders.want(self.number)
+
+
+class Receive(orders.OrderMessage):
+    """Book goods in. With no `lines`, all that is outstanding."""
+
+    example: ClassVar = {"number": "PO-1001", "lines": [{"part": "CAP-28", "quantity": 4, "unit": "BOX"}]}
+
+    lines: Lines | None = None
+
+    def want(self, books: Books) -> None:
+        books.receive_orders.want(self.number)
+
+    def want_next(self, books: Books) -> None:
+        filling.want_fills(books, books.receive_orders[self.number], self.lines)
+
+
+class CloseReceiveOrder(orders.CloseOrder):
+    """Cancel what is outstanding, and only that."""
+
+    example: ClassVar = {"number": "PO-1001", "reason": "Supplier is out of stock"}
+
+    def want(self, books: Books) -> None:
+        books.receive_orders.want(self.number)
+
+
+def create(message: CreateReceiveOrder, books: Books, arrival: Arrival) -> Posting:
+    lines = orders.new_lines(message, books.receive_orders[message.number], books, arrival, [])
+    tolerance = exact(message.tolerance_percent)
+    order = ReceiveOrder(
+        message.number, message.warehouse, "open", lines, message.version, arrival.seq, 0, message.supplier, tolerance
+    )
+    return Posting(orders.summary(order), [order])
+
+
+def update(message: UpdateReceiveOrder, books: Books, arrival: Arrival) -> Posting:
+    order = replace(
+        orders.updated(message, books.receive_orders, KIND, books, arrival, []), **given(message, "supplier")
+    )
+    if message.tolerance_percent is not None:
+        order = replace(order, tolerance=exact(message.tolerance_percent))
+    return Posting(orders.summary(order), [order])
+
+
+def close(message: CloseReceiveOrder, books: Books, arrival: Arrival) -> Posting:
+    order = orders.closed(message, books.receive_orders, KIND, books, arrival)
+    return Posting(orders.summary(order), [order])
+
+
+def receive(message: Receive, books: Books, arrival: Arrival) -> Posting:
+    order = orders.open_order(books.receive_orders, KIND, message.number)
+    fills = filling.fill(order, message.lines, books, order.tolerance, _over_receipt)
+    if not fills:
+        raise Refusal("over_receipt", "Order {number} has nothing left to receive.", number=order.number)
+    order = orders.with_done(order, [(item.line, item.quantity) for item in fills])
+    return Posting(
+        {**orders.summary(order), "supplier": order.supplier, "lines": filling.shown(fills)},
+        [order, *filling.lots_of(fills)],
+        filling.entries_of(fills, order.warehouse, "supplier", +1),
+        "receive_order.received",
+        KIND,
+        order.number,
+    )
+
+
+def _over_receipt(part: str, excess: str) -> Refusal:
+    return Refusal(
+        "over_receipt", "That is {excess} more of part {part} than the order allows.", part=part, excess=excess
+    )

@@ -1,0 +1,128 @@
+"""The records that rules read and return. Their fields are their tables' columns."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+State = Literal["on_hand", "inspection", "blocked"]
+STATES: tuple[State, ...] = get_args(State)
+
+Position = tuple[str, str, str, str]  # warehouse, part, lot ("" for none), state
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    pass
+
+
+class Part(Record, frozen=True):
+    number: str
+    description: str = ""
+    unit: str = "EA"
+    decimals: int = 6
+    packs: dict[str, int] = {}
+    lot_tracked: bool = False
+    version: int | None = None
+    described_at: int = 0  # arrival of the last message that described it
+
+
+class Warehouse(Record, frozen=True):
+    code: str
+    name: str = ""
+    organization: str | None = None
+
+
+class Carrier(Record, frozen=True):
+    code: str
+    name: str = ""
+
+
+class Workshop(Record, frozen=True):
+    code: str
+    name: str = ""
+
+
+class Lot(Record, frozen=True):
+    part: str
+    lot: str
+    expires_on: str  # a calendar date, the same in every time zone
+
+
+class Commitment(Record, frozen=True):
+    warehouse: str
+    part: str
+    quantity: int
+
+
+class OrderLine(Record, frozen=True):
+    line: str
+    part: str
+    ordered: int
+    done: int
+    lot: str | None
+    state: str | None
+    expires_on: str | None
+
+
+class Order(Record, frozen=True):
+    number: str
+    warehouse: str
+    state: str
+    lines: tuple[OrderLine, ...]
+    version: int | None
+    created_at: int
+    described_at: int  # 0 until an update or a close
+
+
+class ReceiveOrder(Order, frozen=True):
+    supplier: str | None = None
+    tolerance: int = 0  # millionths of a percent
+
+
+class ShippingOrder(Order, frozen=True):
+    carrier: str = ""
+    ship_to: str | None = None  # JSON: senders give an address as text or as an object
+    require_stock: bool = False
+    tracking_numbers: tuple[str, ...] = ()
+
+
+class WorkOrder(Record, frozen=True):
+    number: str
+    part: str
+    workshop: str
+    warehouse: str
+    planned: int
+    tolerance: int
+    version: int | None
+    created_at: int
+    described_at: int
+    state: str = "released"
+    started: int = 0
+    wip: int = 0
+    completed: int = 0
+    scrap: int = 0
+    held: int = 0
+
+
+class Hold(Record, frozen=True):
+    id: str  # the completion's transaction id
+    work_order: str
+    workshop: str
+    part: str
+    lot: str
+    quantity: int
+    operator: str
+    held_at: int
+    state: str = "open"
+    decided_by: str | None = None
+
+
+class Confirmation(Record, frozen=True):
+    workshop: str
+    number: str
+    work_order: str
+    transaction_seq: int
+
+
+class Reversal(Record, frozen=True):
+    reversed_seq: int
+    transaction_id: str

@@ -1,0 +1,62 @@
+"""Who is sending, and how far they reach."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from stockpost.rules.refusals import Refusal
+
+Role = Literal["viewer", "operator", "shift_lead", "partner", "supervisor", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+ADMINS = frozenset({"admin"})
+MANAGERS = ADMINS | {"supervisor"}
+OFFICE = MANAGERS | {"partner"}
+LEADS = frozenset({"shift_lead"})
+FLOOR = LEADS | {"operator"}
+EVERYONE = frozenset(ROLES)
+
+
+class Sender(Struct, frozen=True):
+    name: str
+    role: str
+    workshops: frozenset[str] | None = None  # None reaches every workshop
+    editor: "Sender | None" = None  # an edited message needs its editor's rights too
+
+    def reaches(self, workshop: str) -> bool:
+        own = self.workshops is None or workshop in self.workshops
+        return own and (self.editor is None or self.editor.reaches(workshop))
+
+    def has_role(self, roles: frozenset[str]) -> bool:
+        return self.role in roles and (self.editor is None or self.editor.role in roles)
+
+    def require_role(self, roles: frozenset[str], action: str) -> None:
+        if not self.has_role(roles):
+            who = self.editor if self.editor and self.role in roles else self
+            raise Refusal(
+                "forbidden_role",
+                "{sender} ({role}) may not use {action}.",
+                sender=who.name,
+                role=who.role,
+                action=action,
+            )
+
+    def require_workshop(self, workshop: str, document: str | None = None) -> None:
+        if not self.reaches(workshop):
+            raise Refusal(
+                "forbidden_workshop", "This belongs to a workshop that {sender} does not work in.", sender=self.name
+            ).about(document, workshop)
+
+
+class Account(Struct, frozen=True, array_like=True):
+    """A sender as stored."""
+
+    name: str
+    role: str
+    workshops: tuple[str, ...]
+    disabled: bool
+
+    def rights(self) -> Sender:
+        limited = self.workshops or self.role in FLOOR
+        role = "disabled" if self.disabled else self.role
+        return Sender(self.name, role, frozenset(self.workshops) if limited else None)

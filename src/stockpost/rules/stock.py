@@ -1,0 +1,109 @@
+"""Movements that belong to no order: transfers and adjustments."""
+
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from stockpost.rules.books import Books
+from stockpost.rules.lines import expiries, lot_of, measure_lines, missing_warehouses, want_lines
+from stockpost.rules.messages import Arrival, Code, Line, Message, RequiredText, check_signed
+from stockpost.rules.postings import Entry, Posting, stock_lines
+from stockpost.rules.quantities import to_text
+from stockpost.rules.records import State
+from stockpost.rules.refusals import Refusal, refuse_if_any
+
+
+class TransferLine(Line):
+    to_state: State | None = None
+
+
+class AdjustmentLine(Line):
+    def __post_init__(self) -> None:
+        check_signed(self.quantity)
+
+
+class Transfer(Message):
+    """Move stock to another warehouse, to another state, or both."""
+
+    example: ClassVar = {"from_warehouse": "FG01", "to_warehouse": "DC01", "lines": [{"part": "CAP-28", "quantity": 9}]}
+
+    from_warehouse: Code
+    to_warehouse: Code
+    lines: Annotated[list[TransferLine], Meta(min_length=1)]
+
+    def document(self) -> str:
+        return self.lines[0].part
+
+    def want(self, books: Books) -> None:
+        want_lines(books, self.from_warehouse, self.lines)
+        books.warehouses.want(self.to_warehouse)
+        books.balances.want_all(
+            [(self.to_warehouse, line.part, line.lot or "", _to_state(line)) for line in self.lines]
+        )
+
+
+class Adjust(Message):
+    """Correct stock by signed quantities."""
+
+    example: ClassVar = {"warehouse": "FG01", "reason": "Cycle count", "lines": [{"part": "CAP-28", "quantity": 100}]}
+
+    warehouse: Code
+    reason: RequiredText
+    lines: Annotated[list[AdjustmentLine], Meta(min_length=1)]
+
+    def document(self) -> str:
+        return self.lines[0].part
+
+    def want(self, books: Books) -> None:
+        want_lines(books, self.warehouse, self.lines)
+
+
+def transfer(message: Transfer, books: Books, arrival: Arrival) -> Posting:
+    source, target = message.from_warehouse, message.to_warehouse
+    errors = missing_warehouses(books, source, target)
+    measured = measure_lines(books, message.lines, errors, need_lots=True)
+    if source == target:
+        errors += [
+            Refusal("invalid_message", "Part {part} would stay where it is.", part=line.part).at(row, line.line)
+            for row, line in enumerate(message.lines, 1)
+            if _to_state(line) == (line.state or "on_hand")
+        ]
+    refuse_if_any(errors)
+
+    entries: list[Entry] = []
+    moved = []
+    for line, (part, quantity) in zip(message.lines, measured, strict=True):
+        lot, label, state, to_state = lot_of(part, line.lot), _label(line), line.state or "on_hand", _to_state(line)
+        entries += (
+            Entry(state, source, line.part, lot, -quantity, label),
+            Entry(to_state, target, line.part, lot, quantity, label),
+        )
+        shown = {"part": line.part, "lot": lot or None, "quantity": to_text(quantity), "line": label}
+        moved.append({**shown, "state": state, "to_state": to_state})
+    result = {"from_warehouse": source, "to_warehouse": target, "lines": moved}
+    return Posting(result, expiries(books, message.lines), entries, "stock.transferred")
+
+
+def adjust(message: Adjust, books: Books, arrival: Arrival) -> Posting:
+    errors = missing_warehouses(books, message.warehouse)
+    measured = measure_lines(books, message.lines, errors, need_lots=True)
+    refuse_if_any(errors)
+
+    entries: list[Entry] = []
+    for line, (part, quantity) in zip(message.lines, measured, strict=True):
+        if quantity:
+            lot, label = lot_of(part, line.lot), _label(line)
+            entries += (
+                Entry(line.state or "on_hand", message.warehouse, line.part, lot, quantity, label),
+                Entry("adjustment", None, line.part, lot, -quantity, label),
+            )
+    result = {"warehouse": message.warehouse, "reason": message.reason, "lines": stock_lines(entries)}
+    return Posting(result, expiries(books, message.lines), entries, "stock.adjusted" if entries else None)
+
+
+def _to_state(line: TransferLine) -> str:
+    return line.to_state or line.state or "on_hand"
+
+
+def _label(line: Line) -> str | None:
+    return None if line.line is None else str(line.line)

@@ -1,0 +1,244 @@
+"""A work order's life: released, started, closed. Its totals always follow from its ledger entries."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from stockpost.rules.books import Books
+from stockpost.rules.lines import (
+    closed_order,
+    exact,
+    known_part,
+    measure,
+    missing_warehouses,
+    unknown_order,
+    unknown_part,
+    unknown_workshop,
+)
+from stockpost.rules.messages import (
+    Arrival,
+    Code,
+    Count,
+    Message,
+    RequiredText,
+    check_above_zero,
+    check_not_negative,
+    require_newest,
+    require_same_document,
+)
+from stockpost.rules.postings import Entry, Posting, too_large_balance
+from stockpost.rules.quantities import LIMIT, to_text
+from stockpost.rules.records import WorkOrder
+from stockpost.rules.refusals import Refusal, refuse_if_any
+
+KIND = "work_order"
+
+
+class WorkOrderMessage(Message):
+    number: Code
+
+    def document(self) -> str:
+        return self.number
+
+    def want(self, books: Books) -> None:
+        books.work_orders.want(self.number)
+
+    def want_next(self, books: Books) -> None:
+        if order := books.work_orders[self.number]:
+            books.parts.want(order.part)
+
+
+class UpsertWorkOrder(WorkOrderMessage):
+    """Release a work order or change it. Once it is started, only plan and tolerance may change."""
+
+    example: ClassVar = {
+        "number": "MO-3001",
+        "part": "CAP-28",
+        "workshop": "INJ",
+        "warehouse": "FG01",
+        "planned_quantity": 100,
+    }
+
+    part: Code
+    workshop: Code
+    warehouse: Code
+    planned_quantity: Decimal
+    tolerance_percent: Decimal | None = None
+    version: Count | None = None
+
+    def __post_init__(self) -> None:
+        check_above_zero(self.planned_quantity, "planned_quantity")
+        check_not_negative(self.tolerance_percent, "tolerance_percent")
+
+    def named_workshop(self) -> str:
+        return self.workshop
+
+    def want_next(self, books: Books) -> None:
+        books.parts.want(self.part)
+        books.workshops.want(self.workshop)
+        books.warehouses.want(self.warehouse)
+
+
+class Start(WorkOrderMessage):
+    """Put a quantity into the order's work in progress."""
+
+    example: ClassVar = {"number": "MO-3001", "quantity": 100}
+
+    quantity: Decimal
+
+    def __post_init__(self) -> None:
+        check_above_zero(self.quantity)
+
+
+class CloseWorkOrder(WorkOrderMessage):
+    """Write off leftover work in progress and close the order. Refused while a hold is open."""
+
+    example: ClassVar = {"number": "MO-3001", "reason": "Mould change"}
+
+    reason: RequiredText
+
+
+def upsert(message: UpsertWorkOrder, books: Books, arrival: Arrival) -> Posting:
+    arrival.sender.require_workshop(message.workshop)
+    stored = books.work_orders[message.number]
+    if stored:
+        _require_changeable(stored, message, arrival)
+    errors = [] if books.parts[message.part] else [unknown_part(message.part)]
+    if books.workshops[message.workshop] is None:
+        errors.append(unknown_workshop(message.workshop))
+    refuse_if_any(errors + missing_warehouses(books, message.warehouse))
+
+    base = stored or WorkOrder(message.number, "", "", "", 0, 0, None, arrival.seq, 0)
+    described = replace(
+        base,
+        part=message.part,
+        workshop=message.workshop,
+        warehouse=message.warehouse,
+        planned=measure(known_part(books, message.part), exact(message.planned_quantity)),
+        tolerance=base.tolerance if message.tolerance_percent is None else exact(message.tolerance_percent),
+        version=base.version if message.version is None else message.version,
+        described_at=arrival.seq,
+    )
+    order = after(described, ())
+    return Posting(totals(order), [order], workshop=order.workshop, audit=_plan_change(base, order))
+
+
+def start(message: Start, books: Books, arrival: Arrival) -> Posting:
+    order = reachable_order(books, message.number, arrival)
+    try:
+        require_open(order)
+        quantity = measure(known_part(books, order.part), exact(message.quantity))
+    except Refusal as refusal:
+        raise refusal.about(order.number, order.workshop) from None
+    entries = [Entry("wip", None, order.part, "", quantity), Entry("production", None, order.part, "", -quantity)]
+    return posted(after(order, entries), entries, {"quantity": to_text(quantity)})
+
+
+def close(message: CloseWorkOrder, books: Books, arrival: Arrival) -> Posting:
+    order = reachable_order(books, message.number, arrival)
+    require_same_document(books, "work_order.upsert", order.number, arrival, order.created_at)
+    require_open(order)
+    if order.held:
+        raise Refusal(
+            "hold_open",
+            "Order {number} has {held_quantity} on hold. A shift lead must confirm or decline that first.",
+            number=order.number,
+            held_quantity=to_text(order.held),
+        ).about(order.number, order.workshop)
+    entries = write_off(order, order.wip)
+    closed = replace(after(order, entries), state="closed", described_at=max(arrival.seq, order.described_at))
+    return posted(closed, entries, {"written_off": to_text(order.wip), "reason": message.reason})
+
+
+def reachable_order(books: Books, number: str, arrival: Arrival) -> WorkOrder:
+    order = books.work_orders[number]
+    if order is None:
+        raise unknown_order(KIND, number)
+    arrival.sender.require_workshop(order.workshop, number)
+    return order
+
+
+def require_open(order: WorkOrder) -> None:
+    if order.state == "closed":
+        raise closed_order(order.number).about(order.number, order.workshop)
+
+
+def insufficient_wip(order: WorkOrder, needed: int) -> Refusal:
+    return Refusal(
+        "insufficient_wip",
+        "Order {number} has {wip} in progress, and this needs {needed}.",
+        number=order.number,
+        wip=to_text(order.wip),
+        needed=to_text(needed),
+    ).about(order.number, order.workshop)
+
+
+def write_off(order: WorkOrder, quantity: int) -> list[Entry]:
+    if not quantity:
+        return []
+    return [Entry("wip", None, order.part, "", -quantity), Entry("write_off", None, order.part, "", quantity)]
+
+
+def after(order: WorkOrder, entries: Iterable[Entry], held: int = 0) -> WorkOrder:
+    """The order once these entries are posted and `held` more is on hold."""
+    started, wip, completed, scrap = order.started, order.wip, order.completed, order.scrap
+    for entry in entries:
+        if entry.warehouse is not None:
+            completed += entry.quantity
+        elif entry.account == "wip":
+            wip += entry.quantity
+        elif entry.account == "scrap":
+            scrap += entry.quantity
+        elif entry.account == "production":
+            started -= entry.quantity
+    held += order.held
+    if started >= LIMIT or completed >= LIMIT or held >= LIMIT:
+        raise too_large_balance(order.part)
+
+    if order.state == "closed":
+        state = "closed"
+    elif completed:
+        state = "completed" if completed >= order.planned else "partly_completed"
+    else:
+        state = "pending_report" if started or held else "released"
+    return replace(order, state=state, started=started, wip=wip, completed=completed, scrap=scrap, held=held)
+
+
+def totals(order: WorkOrder) -> dict[str, Any]:
+    return {
+        "number": order.number,
+        "part": order.part,
+        "workshop": order.workshop,
+        "warehouse": order.warehouse,
+        "state": order.state,
+        "wip": to_text(order.wip),
+        "completed_quantity": to_text(order.completed),
+        "scrap_quantity": to_text(order.scrap),
+        "held_quantity": to_text(order.held),
+    }
+
+
+def posted(order: WorkOrder, entries: list[Entry], result: dict[str, Any]) -> Posting:
+    return Posting(totals(order) | result, [order], entries, None, KIND, order.number, order.workshop)
+
+
+def _require_changeable(stored: WorkOrder, message: UpsertWorkOrder, arrival: Arrival) -> None:
+    arrival.sender.require_workshop(stored.workshop)
+    require_newest(stored.number, message.version, stored.version, arrival, stored.described_at)
+    require_open(stored)
+    same = (stored.part, stored.workshop, stored.warehouse) == (message.part, message.workshop, message.warehouse)
+    if stored.state != "released" and not same:
+        raise Refusal(
+            "change_not_allowed",
+            "Order {number} is started, so only its plan and tolerance may change.",
+            number=stored.number,
+        )
+
+
+def _plan_change(before: WorkOrder, order: WorkOrder) -> tuple[str, str] | None:
+    if before.state == "released" or (before.planned, before.tolerance) == (order.planned, order.tolerance):
+        return None
+    old, new = (f"{to_text(each.planned)} + {to_text(each.tolerance)}%" for each in (before, order))
+    return "plan_changed", f"The plan went from {old} to {new}."
