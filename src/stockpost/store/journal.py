@@ -1,0 +1,219 @@
+"""Everything that one commit writes: gathered in memory, written in bulk, under the write lock."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Raw, json
+from msgspec.structs import astuple
+from sqlalchemy import Table
+
+from stockpost.rules.postings import Posting
+from stockpost.rules.refusals import DISMISSED, QUEUED
+from stockpost.rules.times import to_datetime
+from stockpost.store import outbox
+from stockpost.store.database import Database
+from stockpost.store.link import Link, PostgresLink, SqliteLink
+from stockpost.store.schema.stock import ledger
+from stockpost.store.schema.transactions import AWAITING_TURN, audit, causes, history, transactions
+from stockpost.store.transactions import Transaction, new_id
+from stockpost.store.working_set import WorkingSet
+
+_OUTCOME = ("type", "status", "document", "reference", "workshop", "result", "code", "error", "attempts")
+_encode = json.Encoder().encode
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+@contextmanager
+def open_journal(database: Database) -> Iterator["Journal"]:
+    with database.write() as link:
+        journal = Journal(link)
+        yield journal
+        journal.flush()
+
+
+class Journal:
+    """Call `flush` before running SQL on `link` that must see what is pending here."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        last_seq, last_load, last_comparison, applied_at, queued, listeners = link.raw(_HEAD[link.dialect]).fetchone()
+        # Never behind what is stored, so that arrival order survives a clock that steps back.
+        self.now: int = max(now(), last_seq or 0, last_load or 0, last_comparison or 0, applied_at or 0)
+        self.last_applied_at: int = applied_at or 0
+        self.listeners = outbox.read_listeners(listeners or "[]")
+        self.has_queued = bool(queued)  # messages that a retry or a waking put back in line
+        self.due: set[str] = set()  # background work that this commit gives something to do
+        self.created: list[str] = []  # "kind/code" of new records, for waking those who wait for them
+        self.refused: list[Transaction] = []  # logged once they are committed
+        self.discard()
+
+    def discard(self) -> None:
+        """Forget what is pending, and everything read."""
+        self.books = WorkingSet(self.link, self.flush)
+        self.notes: dict[Any, Any] = {}  # whatever else a caller wants to read only once in a commit
+        self._added: dict[int, Transaction] = {}
+        self._changed: dict[int, Transaction] = {}
+        self._cancelled: list[tuple[int, str, str, None, int]] = []
+        self._rows: dict[Table, list[Sequence[Any]]] = defaultdict(list)
+        self._causes: dict[int, list[tuple[int, str, str, str | None]]] = {}
+
+    def tick(self) -> int:
+        """A unique instant."""
+        self.now += 1
+        return self.now
+
+    def add(self, transaction: Transaction) -> None:
+        self._added[transaction.seq] = transaction
+
+    def change(self, transaction: Transaction) -> None:
+        """Write an inbound transaction's new outcome."""
+        if transaction.seq not in self._added:
+            self._changed[transaction.seq] = transaction
+
+    def set_causes(self, transaction: Transaction, found: dict[tuple[str, str], str | None]) -> None:
+        self._causes[transaction.seq] = [(transaction.seq, *cause, awaits) for cause, awaits in found.items()]
+        for awaits in filter(None, found.values()):
+            self.books.awaited[awaits] = True
+
+    def remember(
+        self, seq: int, event: str, status: str, actor: str | None = None, payload: bytes | None = None, **facts: Any
+    ) -> None:
+        """Add to a transaction's history."""
+        stated = {name: value for name, value in facts.items() if value is not None}
+        self._rows[history].append((seq, self.now, event, status, actor, _encode(stated).decode(), payload))
+
+    def audit(
+        self,
+        code: str,
+        sender: str,
+        detail: str,
+        *,
+        workshop: str | None = None,
+        document: str | None = None,
+        transaction: Transaction | None = None,
+    ) -> None:
+        key, id = (transaction.key, transaction.id) if transaction else (None, None)
+        self._rows[audit].append((self.now, code, sender, workshop, document, key, id, detail))
+
+    def enter(self, seq: int, sender: str, posting: Posting, occurred_at: int, load: int | None = None) -> None:
+        """Write a movement that is known to leave no position short."""
+        rows, move = self._rows[ledger], self.books.move
+        shared = (posting.kind, posting.document, posting.workshop, sender, occurred_at, self.now, load)
+        for account, warehouse, part, lot, quantity, line in map(astuple, posting.entries):
+            balance = None if warehouse is None else move((warehouse, part, lot, account), quantity)
+            rows.append((seq, account, warehouse, part, lot, quantity, balance, line, *shared))
+
+    def announce_movement(self, cause: Transaction, posting: Posting, occurred_at: int, metadata: Raw) -> None:
+        event, reverses = posting.event or "", posting.reverses
+        data = None
+        for listener in self.listeners:
+            unsent = outbox.never_attempted(listener, reverses) if reverses else None
+            wanted = listener.wants_movement(event, cause.sender, posting.workshop)
+            if not (wanted or unsent or (reverses and outbox.hears_reversal(listener, reverses))):
+                continue
+            data = data or {
+                **posting.result,
+                "transaction": cause.id,
+                "reference": cause.reference or cause.document,
+                "sender": cause.sender,
+                "occurred_at": to_datetime(occurred_at),
+                "metadata": metadata,
+            }
+            for portion, share in outbox.portions(listener, event, data):
+                delivery = self.deliver(listener, event, share, cause.document, cause.seq, posting.workshop)
+                delivery.portion = portion
+                if unsent:
+                    self._cancel_together(unsent, delivery)
+
+    def announce(
+        self,
+        event: str,
+        data: dict[str, Any],
+        document: str | None,
+        parent: int | None,
+        *,
+        partner: str | None = None,
+        workshop: str | None = None,
+    ) -> None:
+        """Queue an event that is not a movement, for every partner or for one."""
+        for listener in self.listeners:
+            if event in listener.events and partner in (None, listener.partner):
+                self.deliver(listener, event, data, document, parent, workshop)
+
+    def deliver(
+        self,
+        listener: outbox.Listener,
+        event: str,
+        data: dict[str, Any],
+        document: str | None,
+        parent: int | None = None,
+        workshop: str | None = None,
+    ) -> Transaction:
+        seq = self.tick()
+        delivery = self._added[seq] = Transaction(
+            seq,
+            new_id(seq),
+            event,
+            QUEUED,
+            listener.partner,
+            None,
+            document,
+            workshop=workshop,
+            parent=parent,
+            endpoint=listener.id,
+            due_at=seq,
+            payload=_encode({"type": event, "timestamp": to_datetime(seq), "data": data}),
+        )
+        if not listener.paused:
+            self.due.add("deliveries")
+        return delivery
+
+    def flush(self) -> None:
+        link = self.link
+        if self._added:
+            link.insert(transactions, map(astuple, self._added.values()))
+            self._added.clear()
+        if self._changed:
+            outcomes = [(seq, *[getattr(each, name) for name in _OUTCOME]) for seq, each in self._changed.items()]
+            link.update(transactions, _OUTCOME, outcomes)
+            link.delete(causes, ("transaction_seq",), list(self._changed))
+            self._changed.clear()
+        if self._cancelled:
+            link.update(transactions, ("status", "code", "due_at", "booked_at"), self._cancelled)
+            self._cancelled.clear()
+        for found in self._causes.values():
+            self._rows[causes] += found
+        self._causes.clear()
+        for table, rows in self._rows.items():
+            if rows:
+                link.insert(table, rows)
+        self._rows.clear()
+        self.books.write()
+
+    def _cancel_together(self, unsent: list[int], reversal: Transaction) -> None:
+        reversal.status, reversal.code = DISMISSED, outbox.REVERSED_UNSENT
+        reversal.due_at, reversal.booked_at = None, self.now
+        self._cancelled += [(seq, DISMISSED, outbox.REVERSED_UNSENT, None, self.now) for seq in unsent]
+        for seq in (*unsent, reversal.seq):
+            self.remember(seq, "dismissed", DISMISSED, reason="The movement was reversed before it was sent.")
+
+
+def _head(link: type[Link]) -> str:
+    """All that a commit must know before it starts, in one round trip."""
+    listener = "e.id, e.partner, e.kind, {}, e.echo, e.paused, {}".format(
+        link.nested("e.events"), link.nested("s.workshops")
+    )
+    return f"""SELECT
+        (SELECT max(seq) FROM transactions), (SELECT max(seq) FROM loads), (SELECT max(seq) FROM comparisons),
+        (SELECT max(applied_at) FROM loads),
+        (SELECT min(seq) FROM transactions WHERE {AWAITING_TURN}),
+        (SELECT {link.gathered(listener)} FROM endpoints AS e JOIN senders AS s ON s.name = e.partner)"""
+
+
+_HEAD = {link.dialect: _head(link) for link in (SqliteLink, PostgresLink)}

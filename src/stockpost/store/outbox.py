@@ -1,0 +1,59 @@
+"""Which endpoints hear of an event, and in how many deliveries."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct, json
+
+from stockpost.rules.completions import EVENT as COMPLETED
+from stockpost.rules.postings import Movement
+
+REVERSED_UNSENT = "reversed_unsent"
+
+
+class Listener(Struct, frozen=True, array_like=True):
+    """An endpoint, as far as posting needs to know it."""
+
+    id: str
+    partner: str
+    kind: str
+    events: frozenset[str]
+    echo: bool
+    paused: bool
+    workshops: frozenset[str]
+
+    def may_hear(self, workshop: str | None) -> bool:
+        return workshop is None or not self.workshops or workshop in self.workshops
+
+    def wants_movement(self, event: str, sender: str, workshop: str | None) -> bool:
+        return event in self.events and (self.echo or sender != self.partner) and self.may_hear(workshop)
+
+
+@lru_cache(maxsize=1)
+def read_listeners(rows: str) -> list[Listener]:
+    """`rows` is fetched under the lock for every commit; only its parsing is remembered."""
+    return json.decode(rows, type=list[Listener], strict=False)
+
+
+def portions(listener: Listener, event: str, data: dict[str, Any]) -> Iterator[tuple[str | None, dict[str, Any]]]:
+    """Kingdee gets one bill for the good quantity within plan, one for a confirmed excess, and none for scrap."""
+    if listener.kind != "kingdee" or event != COMPLETED:
+        yield None, data
+    elif "confirmation_number" in data and data["excess"] != "0":
+        if data["within_plan"] != "0":
+            yield "plan", data | {"quantity": data["within_plan"]}
+        yield "excess", data | {"quantity": data["excess"], "scrap": "0"}
+    elif data["quantity"] != "0":
+        yield None, data
+
+
+def hears_reversal(listener: Listener, movement: Movement) -> bool:
+    """Kingdee cannot ask for reversals: it hears of those whose completion it was sent."""
+    return listener.kind == "kingdee" and any(endpoint == listener.id for _, endpoint, _ in movement.deliveries)
+
+
+def never_attempted(listener: Listener, movement: Movement) -> list[int]:
+    """The movement's deliveries to this endpoint, if none of them has been tried."""
+    own = [(seq, untouched) for seq, endpoint, untouched in movement.deliveries if endpoint == listener.id]
+    return [seq for seq, _ in own] if all(untouched for _, untouched in own) else []

@@ -1,0 +1,75 @@
+"""Recording what became of a message: completed, refused, put back in line, or given up."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import json
+
+from stockpost.rules.refusals import AUDITED, COMPLETED, FAILED, FATAL, REASONS, Refusal
+from stockpost.store.journal import Journal
+from stockpost.store.schema.transactions import causes, transactions
+from stockpost.store.transactions import Transaction
+
+# Past this many missing records a message waits for the last alone, or creating them one by one would be quadratic.
+_WAKE_ON_ANY = 20
+_encode = json.Encoder().encode
+
+
+def complete(journal: Journal, transaction: Transaction, result: dict[str, Any]) -> None:
+    transaction.status, transaction.code, transaction.error = COMPLETED, None, None
+    transaction.result = _encode(result).decode()
+    journal.change(transaction)
+    if transaction.attempts > 1:
+        journal.set_causes(transaction, {})
+        journal.remember(transaction.seq, "completed", COMPLETED)
+        journal.books.movements.pop(transaction.id, None)
+
+
+def refuse(journal: Journal, transaction: Transaction, refusal: Refusal, *, wakes: bool = False) -> None:
+    transaction.document = refusal.document or transaction.document
+    transaction.workshop = transaction.workshop or refusal.workshop
+    error = refusal.about(transaction.document, transaction.workshop).as_error()
+    transaction.status = REASONS[refusal.code].status or FATAL
+    transaction.code, transaction.error, transaction.result = refusal.code, _encode(error).decode(), None
+    journal.change(transaction)
+    journal.set_causes(transaction, _causes(refusal, wakes) if transaction.status in FAILED else {})
+    journal.remember(transaction.seq, "refused", transaction.status, code=refusal.code, detail=error["detail"])
+    journal.refused.append(transaction)
+    if refusal.code in AUDITED:
+        about = {"workshop": refusal.workshop, "document": transaction.document}
+        journal.audit(refusal.code, transaction.sender, error["detail"], transaction=transaction, **about)
+    if journal.listeners:
+        data = {
+            "transaction": transaction.id,
+            "message_type": transaction.type,
+            "key": transaction.key,
+            "reference": transaction.reference or transaction.document,
+            "status": transaction.status,
+            "error": error,
+        }
+        journal.announce("transaction.failed", data, transaction.document, transaction.seq, partner=transaction.sender)
+
+
+def set_status(
+    journal: Journal, seqs: Sequence[int], status: str, event: str, actor: str | None = None, **facts: Any
+) -> None:
+    """Requeue or dismiss failed messages. Each keeps its last error until it has a new outcome."""
+    journal.flush()
+    journal.link.update(transactions, ("status",), [(seq, status) for seq in seqs])
+    journal.link.delete(causes, ("transaction_seq",), seqs)
+    for seq in seqs:
+        journal.remember(seq, event, status, actor, **facts)
+
+
+def _causes(refusal: Refusal, wakes: bool) -> dict[tuple[str, str], str | None]:
+    found: dict[tuple[str, str], str | None] = {}
+    for fault in refusal.errors or [refusal]:
+        if fault.missing:
+            found[fault.code, fault.missing[1]] = "/".join(fault.missing) if wakes else None
+        else:
+            facts = fault.facts
+            found[fault.code, facts.get("supply") or facts.get("organization") or facts.get("part") or ""] = None
+    awaited = [cause for cause, awaits in found.items() if awaits]
+    if len(awaited) > _WAKE_ON_ANY:
+        found.update(dict.fromkeys(awaited[:-1]))
+    return found

@@ -1,0 +1,86 @@
+"""Loads, their staged pictures and their differences."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Index, Integer, Table, Text
+
+from stockpost.store.schema.base import Seq, key, metadata, optional, partial_index, required
+
+NOTED = "note IS NOT NULL"
+UNCLEARED = "NOT cleared"
+
+loads = Table(
+    "loads",
+    metadata,
+    key("seq", Seq),  # when it was opened
+    required("id"),
+    required("sender"),
+    required("group_id"),
+    required("state"),
+    optional("reason"),
+    optional("partner"),
+    optional("warehouse"),
+    optional("scope"),
+    optional("as_of", BigInteger),
+    required("as_of_stated", Boolean),
+    required("states", JSON),
+    required("apply", Boolean),
+    required("approvable", Boolean),  # not so for a preview that only imagined its new parts
+    optional("repeats"),
+    required("batches", Integer),
+    required("rows", BigInteger),
+    required("skipped", BigInteger),
+    required("dismissed", Integer),
+    optional("first_batch_at", BigInteger),
+    required("last_batch_at", BigInteger),
+    optional("eof_seq", BigInteger),
+    optional("expected_batches", BigInteger),
+    optional("expected_rows", BigInteger),
+    optional("wait_until", BigInteger),  # the end of the EOF wait
+    optional("due_at", BigInteger),  # when it is next looked at
+    required("overdue", Boolean),
+    optional("decided_by"),
+    optional("note", Text),
+    required("revision", Integer),
+    optional("comparison", BigInteger),  # which of its sets of differences is the current one
+    required("counts", JSON),
+    optional("applied_at", BigInteger),
+    required("cleared", Boolean),  # the staged rows that it makes needless are gone
+    Index("loads_by_group", "group_id", "sender", unique=True),
+    Index("loads_by_state", "state", "seq"),
+    Index("loads_by_picture", "warehouse", "as_of"),
+    Index("loads_by_application", "applied_at"),
+    Index("loads_applied_by_warehouse", "warehouse", "applied_at"),
+    partial_index("loads_uncleared", "seq", where=UNCLEARED),
+)
+
+load_rows = Table(
+    "load_rows",
+    metadata,
+    key("load_seq", BigInteger),
+    key("part"),
+    key("lot"),
+    key("state"),
+    key("batch", Integer),
+    required("quantity", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+# A comparison is worked out beside the write lock, perhaps by two nodes at once, so each has rows of its own.
+comparisons = Table("comparisons", metadata, key("seq", Seq), required("load_seq", BigInteger))
+
+differences = Table(
+    "differences",
+    metadata,
+    key("comparison", BigInteger),
+    key("part"),
+    key("lot"),
+    key("state"),
+    required("book", BigInteger),
+    optional("picture", BigInteger),  # null where a complete load does not list the position
+    required("newer", BigInteger),
+    required("level", BigInteger),
+    required("size", BigInteger),
+    optional("note"),
+    Index("differences_by_size", "comparison", "size"),
+    partial_index("differences_noted", "comparison", where=NOTED),
+    sqlite_with_rowid=False,
+)

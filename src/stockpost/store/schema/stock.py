@@ -1,0 +1,80 @@
+"""Master data, balances and the ledger."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, CheckConstraint, Index, Integer, Table, Text
+
+from stockpost.store.schema.base import Seq, counter, key, metadata, optional, partial_index, required
+
+IN_A_LOT = "lot != ''"
+MOVED_STOCK = "warehouse IS NOT NULL AND load_seq IS NULL"
+
+parts = Table(
+    "parts",
+    metadata,
+    key("number"),
+    required("description", Text),
+    required("unit"),
+    required("decimals", Integer),
+    required("packs", JSON),
+    required("lot_tracked", Boolean),
+    optional("version", BigInteger),
+    required("described_at", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+warehouses = Table(
+    "warehouses", metadata, key("code"), required("name", Text), optional("organization"), sqlite_with_rowid=False
+)
+carriers = Table("carriers", metadata, key("code"), required("name", Text), sqlite_with_rowid=False)
+workshops = Table("workshops", metadata, key("code"), required("name", Text), sqlite_with_rowid=False)
+lots = Table("lots", metadata, key("part"), key("lot"), required("expires_on"), sqlite_with_rowid=False)
+
+positions = Table(
+    "positions",
+    metadata,
+    key("warehouse"),
+    key("part"),
+    key("lot"),
+    key("state"),
+    required("quantity", BigInteger),
+    CheckConstraint("quantity >= 0 AND quantity < 1000000000000000000", name="position_in_range"),
+    sqlite_with_rowid=False,
+)
+
+commitments = Table(
+    "commitments",
+    metadata,
+    key("warehouse"),
+    key("part"),
+    required("quantity", BigInteger),
+    CheckConstraint("quantity >= 0", name="commitment_not_negative"),
+    sqlite_with_rowid=False,
+)
+
+# The migration adds triggers that refuse every update and delete.
+ledger = Table(
+    "ledger",
+    metadata,
+    counter(),
+    required("transaction_seq", BigInteger),
+    required("account"),
+    optional("warehouse"),
+    required("part"),
+    required("lot"),
+    required("quantity", BigInteger),
+    optional("balance", BigInteger),
+    optional("line"),
+    optional("kind"),
+    optional("document"),
+    optional("workshop"),
+    required("sender"),
+    required("occurred_at", BigInteger),
+    required("recorded_at", BigInteger),
+    optional("load_seq", BigInteger),  # set on a load's adjustments
+    Index("ledger_by_transaction", "transaction_seq"),
+    Index("ledger_by_part", "part", "seq"),
+    partial_index("ledger_by_warehouse", "warehouse", "seq", where="warehouse IS NOT NULL"),
+    partial_index("ledger_by_lot", "lot", "seq", where=IN_A_LOT),
+    partial_index("ledger_by_occurrence", "warehouse", "occurred_at", where=MOVED_STOCK),
+)
+
+reversals = Table("reversals", metadata, key("reversed_seq", Seq), required("transaction_id"))

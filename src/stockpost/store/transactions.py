@@ -1,0 +1,77 @@
+"""The transaction record, its id, and how it is shown."""
+
+import re
+from random import getrandbits
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from stockpost.rules.times import to_datetime
+from stockpost.store.link import Link
+from stockpost.store.schema.transactions import transactions
+
+_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7([0-9a-f]{3})-[0-9a-f]{4}-[0-9a-f]{12}")
+
+
+class Transaction(Struct, gc=False):
+    """One row of the transactions table, whose comments explain the fields."""
+
+    seq: int
+    id: str
+    type: str
+    status: str
+    sender: str
+    key: str | None
+    document: str | None
+    reference: str | None = None
+    workshop: str | None = None
+    format: str = "json"
+    result: str | None = None
+    code: str | None = None
+    error: str | None = None
+    editor: str | None = None
+    attempts: int = 0
+    parent: int | None = None
+    endpoint: str | None = None
+    portion: str | None = None
+    due_at: int | None = None
+    doubt_since: int | None = None
+    booked_at: int | None = None
+    payload: bytes = b""
+
+
+def new_id(seq: int) -> str:
+    """A UUIDv7 whose time, to the microsecond, is `seq`."""
+    digits = f"{(seq // 1000) << 80 | (0x7000 | seq % 1000) << 64 | 1 << 63 | getrandbits(62):032x}"
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+
+
+def seq_of(id: str) -> int:
+    """Where to look for an id. The row there must still be compared with it; 0 is where nothing is."""
+    found = _ID.fullmatch(id)
+    return int(found[1] + found[2], 16) * 1000 + int(found[3], 16) if found else 0
+
+
+def fetch_transactions(link: Link, seqs: list[int]) -> list[Transaction]:
+    return [Transaction(*row) for row in link.fetch_rows(transactions, ("seq",), seqs)]
+
+
+def find_transaction(link: Link, id: str) -> Transaction | None:
+    return next((found for found in fetch_transactions(link, [seq_of(id)]) if found.id == id), None)
+
+
+def show(transaction: Any, parent_id: str | None = None) -> dict[str, Any]:
+    """A Transaction, or a row with its columns, as the API shows it."""
+    return {
+        "id": transaction.id,
+        "direction": "inbound" if transaction.endpoint is None else "outbound",
+        "type": transaction.type,
+        "status": transaction.status,
+        "reference": transaction.reference or transaction.document,
+        "sender": transaction.sender,
+        "key": transaction.key,
+        "received_at": to_datetime(transaction.seq),
+        "result": transaction.result and Raw(transaction.result),
+        "error": transaction.error and Raw(transaction.error),
+        "parent": parent_id,
+    }

@@ -1,0 +1,126 @@
+"""Recomputing every balance and document total from the ledger."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from msgspec import convert
+from sqlalchemy import ColumnElement, Select, Table, case, func, literal, select, union_all
+
+from stockpost.rules.quantities import to_text
+from stockpost.rules.records import OrderLine
+from stockpost.store.link import Link
+from stockpost.store.schema.base import unindexed
+from stockpost.store.schema.documents import holds, receive_orders, shipping_orders, work_orders
+from stockpost.store.schema.stock import commitments, ledger, positions
+from stockpost.store.schema.transactions import transactions
+
+_STOCK = unindexed(ledger.c.warehouse).is_not(None)
+_WORK_TOTALS: dict[str, tuple[ColumnElement[bool], int]] = {
+    "started": (ledger.c.account == "production", -1),
+    "wip": (ledger.c.account == "wip", 1),
+    "completed": (_STOCK, 1),
+    "scrap": (ledger.c.account == "scrap", 1),
+}
+
+
+def mismatches(link: Link) -> Iterator[str]:
+    link.expect_large_sets()
+    yield from _movements(link)
+    yield from _positions(link)
+    yield from _work_orders(link)
+    yield from _order_lines(link, receive_orders, "receive_order", 1)
+    yield from _order_lines(link, shipping_orders, "shipping_order", -1)
+    yield from _commitments(link)
+
+
+def _differs(what: str, stored: Any, computed: Any, source: str = "the ledger gives") -> str:
+    return f"{what} is {to_text(int(stored))}, but {source} {to_text(int(computed))}"
+
+
+def _rows(link: Link, query: Any) -> Iterator[Any]:
+    for some in link.stream(query):
+        yield from some
+
+
+def _compared(link: Link, keys: int, stored: Select[Any], computed: Select[Any]) -> Iterator[Sequence[Any]]:
+    """The keys, then pairs of stored and computed totals, wherever a pair differs. A missing row counts as zero."""
+    width = len(stored.selected_columns) - keys
+    zeros = [literal(0)] * width
+    left, right = list(stored.selected_columns), list(computed.selected_columns)
+    both = union_all(
+        stored.with_only_columns(*[c.label(f"c{i}") for i, c in enumerate([*left, *zeros])]),
+        computed.with_only_columns(*right[:keys], *zeros, *right[keys:]),
+    ).subquery()
+    names, sums = list(both.c)[:keys], [func.sum(column) for column in list(both.c)[keys:]]
+    unequal = case(*[(sums[i] != sums[i + width], 1) for i in range(width)], else_=0) == 1
+    yield from _rows(link, select(*names, *sums).group_by(*names).having(unequal))
+
+
+def _movements(link: Link) -> Iterator[str]:
+    total = func.sum(ledger.c.quantity)
+    unbalanced = select(ledger.c.transaction_seq, total.label("total")).group_by(ledger.c.transaction_seq)
+    found = unbalanced.having(total != 0).subquery()
+    named = select(found.c.transaction_seq, transactions.c.id, found.c.total)
+    for seq, id, off in _rows(link, named.outerjoin(transactions, transactions.c.seq == found.c.transaction_seq)):
+        yield f"the entries of transaction {id or seq} sum to {to_text(int(off))}, not to zero"
+
+
+def _positions(link: Link) -> Iterator[str]:
+    entries = select(ledger.c.warehouse, ledger.c.part, ledger.c.lot, ledger.c.account, ledger.c.quantity)
+    for warehouse, part, lot, state, *totals in _compared(link, 4, select(positions), entries.where(_STOCK)):
+        yield _differs(f"the {state} balance of {part}{f' lot {lot}' if lot else ''} in {warehouse}", *totals)
+
+
+def _work_orders(link: Link) -> Iterator[str]:
+    stored = select(work_orders.c.number, *[work_orders.c[name] for name in _WORK_TOTALS])
+    shares = [case((which, sign * ledger.c.quantity), else_=0) for which, sign in _WORK_TOTALS.values()]
+    computed = select(ledger.c.document, *shares).where(ledger.c.kind == "work_order")
+    for number, *totals in _compared(link, 1, stored, computed):
+        for name, kept, summed in zip(_WORK_TOTALS, totals, totals[len(_WORK_TOTALS) :], strict=False):
+            if kept != summed:
+                yield _differs(f"{name} on work order {number}", kept, summed)
+    open_holds = select(holds.c.work_order, holds.c.quantity).where(holds.c.state == "open")
+    for number, kept, summed in _compared(link, 1, select(work_orders.c.number, work_orders.c.held), open_holds):
+        yield _differs(f"held on work order {number}", kept, summed, "its open holds give")
+
+
+def _order_lines(link: Link, orders: Table, kind: str, sign: int) -> Iterator[str]:
+    """Both sides come sorted by number, so that neither is held in memory."""
+    by_line = select(ledger.c.document, ledger.c.line, func.sum(ledger.c.quantity)).where(ledger.c.kind == kind, _STOCK)
+    posted = groupby(
+        _rows(link, by_line.group_by(ledger.c.document, ledger.c.line).order_by(ledger.c.document)), itemgetter(0)
+    )
+    ahead = next(posted, None)
+    name = kind.replace("_", " ")
+    for number, lines in _rows(link, select(orders.c.number, orders.c.lines).order_by(orders.c.number)):
+        summed = {}
+        while ahead and ahead[0] <= number:
+            if ahead[0] == number:
+                summed = {line: sign * total for _, line, total in ahead[1]}
+            else:
+                yield f"{name} {ahead[0]} is in the ledger, but does not exist"
+            ahead = next(posted, None)
+        done = {line.line: line.done for line in convert(lines, list[OrderLine])}
+        for label in done.keys() | summed.keys():
+            if done.get(label, 0) != summed.get(label, 0):
+                yield _differs(f"line {label} of {name} {number}", done.get(label, 0), summed.get(label, 0))
+    while ahead:
+        yield f"{name} {ahead[0]} is in the ledger, but does not exist"
+        ahead = next(posted, None)
+
+
+def _commitments(link: Link) -> Iterator[str]:
+    needed: dict[tuple[str, str], int] = defaultdict(int)
+    unshipped = shipping_orders.c.state.not_in(["closed", "completed"])
+    for warehouse, lines in _rows(link, select(shipping_orders.c.warehouse, shipping_orders.c.lines).where(unshipped)):
+        for line in convert(lines, list[OrderLine]):
+            needed[warehouse, line.part] += line.ordered - line.done
+    kept = {
+        (w, part): quantity for w, part, quantity in _rows(link, select(commitments).where(commitments.c.quantity != 0))
+    }
+    for key in sorted(kept.keys() | needed.keys()):
+        if kept.get(key, 0) != needed[key]:
+            yield _differs(f"committed of {key[1]} in {key[0]}", kept.get(key, 0), needed[key], "open orders need")
