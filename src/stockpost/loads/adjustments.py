@@ -1,0 +1,61 @@
+"""Sterling's adjustments, which pass through the partner's mappings and then follow the ordinary rule."""
+
+from collections import defaultdict
+from typing import Any
+
+from stockpost.loads.partners import require_organization, settings_in
+from stockpost.rules import stock
+from stockpost.rules.load_messages import LoadRow
+from stockpost.rules.messages import Arrival, Code, Message, RequiredText
+from stockpost.rules.postings import Posting, stock_lines
+from stockpost.rules.refusals import Refusal, refuse_if_any
+from stockpost.store.journal import Journal
+
+
+class SupplyLine(LoadRow):
+    warehouse: Code | None = None
+
+
+class SupplyAdjustment(Message):
+    warehouse: Code
+    reason: RequiredText
+    lines: list[SupplyLine]
+
+    def document(self) -> str:
+        return self.lines[0].part
+
+
+def adjust_supplies(journal: Journal, message: SupplyAdjustment, arrival: Arrival) -> Posting:
+    settings, books = settings_in(journal, arrival.sender.name), journal.books
+    errors: list[Refusal] = []
+    by_warehouse: dict[str, list[stock.AdjustmentLine]] = defaultdict(list)
+    parts = settings.own_codes([line.part for line in message.lines])
+    books.parts.want_all(parts)
+    for row, (line, part) in enumerate(zip(message.lines, parts, strict=True), 1):
+        code = line.warehouse or message.warehouse
+        try:
+            if warehouse := books.warehouses[code]:
+                require_organization(warehouse, line.organization)
+            state: Any = settings.state_of(line.supply) if line.supply else "on_hand"
+        except Refusal as refusal:
+            errors.append(refusal.at(row))
+            continue
+        if state:
+            unit = line.unit and settings.units.get(line.unit, line.unit)
+            mapped = stock.AdjustmentLine(
+                part=part, quantity=line.quantity, line=row, unit=unit, lot=line.lot, state=state
+            )
+            by_warehouse[code].append(mapped)
+
+    postings = []
+    for code, lines in by_warehouse.items():
+        try:
+            postings.append(
+                stock.adjust(stock.Adjust(warehouse=code, reason=message.reason, lines=lines), books, arrival)
+            )
+        except Refusal as refusal:
+            errors += refusal.errors
+    refuse_if_any(errors)
+    entries = [entry for posting in postings for entry in posting.entries]
+    result = {"warehouse": message.warehouse, "reason": message.reason, "lines": stock_lines(entries)}
+    return Posting(result, (), entries, "stock.adjusted" if entries else None)

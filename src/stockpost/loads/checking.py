@@ -1,0 +1,141 @@
+"""Checking a batch's rows against the parts, the warehouse and the partner's settings."""
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import count, repeat
+from typing import Any
+
+from msgspec import Struct, json
+
+from stockpost.loads.partners import PartnerSettings, require_organization
+from stockpost.loads.records import Key
+from stockpost.rules.lines import exact, lot_of, measure, unknown_part
+from stockpost.rules.load_messages import Columns, LoadRow
+from stockpost.rules.postings import too_large_balance
+from stockpost.rules.quantities import LIMIT, PIECE, same_unit
+from stockpost.rules.records import Lot, Part, Warehouse
+from stockpost.rules.refusals import Refusal, refuse_if_any
+from stockpost.store.link import Link
+from stockpost.store.schema.stock import parts as parts_table
+
+_COUNTING = ("unit", "decimals", "packs", "lot_tracked")
+_decode_kinds = json.Decoder(list[tuple[str, int, str, bool, list[str]]], strict=False).decode
+
+
+class Checked(Struct):
+    totals: dict[Key, int]  # within one batch, rows of one position add up
+    skipped: int
+    new_parts: list[Part]
+    lots: list[Lot]
+
+
+def as_columns(rows: list[LoadRow], errors: list[Refusal]) -> Columns:
+    millionths = []
+    for number, row in enumerate(rows, 1):
+        try:
+            millionths.append(exact(row.quantity))
+        except Refusal as refusal:
+            errors.append(refusal.at(number, row.line))
+            millionths.append(0)
+    return Columns(
+        [row.part for row in rows],
+        millionths,
+        lots=[row.lot or "" for row in rows],
+        states=[row.state or "" for row in rows],
+        units=[row.unit or "" for row in rows],
+        organizations=[row.organization or "" for row in rows],
+        supplies=[row.supply or "" for row in rows],
+        expires_on=[row.expires_on.isoformat() if row.expires_on else "" for row in rows],
+    )
+
+
+def check(
+    link: Link,
+    columns: Columns,
+    warehouse: Warehouse,
+    settings: PartnerSettings,
+    unknown_parts: str,
+    errors: list[Refusal],
+) -> Checked:
+    """Raises one refusal that lists `errors` and every bad row."""
+    numbers = settings.own_codes(columns.parts)
+    units = (
+        [settings.units.get(unit, unit) for unit in columns.units]
+        if settings.units and columns.units
+        else columns.units
+    )
+    parts = _fetch_kinds(link, numbers)
+    new_parts = _new_parts(numbers, units, columns, parts) if unknown_parts == "create" else {}
+    parts |= new_parts
+
+    @cache
+    def state_for(state: str, supply: str, organization: str) -> str | None:
+        require_organization(warehouse, organization)
+        return settings.state_of(supply) if supply else state or "on_hand"
+
+    totals: dict[Key, int] = {}
+    skipped = 0
+    places = zip(_or_blank(columns.states), _or_blank(columns.supplies), _or_blank(columns.organizations), strict=False)
+    for row, number, quantity, lot, unit, place in zip(
+        columns.rows or count(1),
+        numbers,
+        columns.millionths,
+        _or_blank(columns.lots),
+        _or_blank(units),
+        places,
+        strict=False,
+    ):
+        try:
+            state, part = state_for(*place), parts.get(number)
+            if state is None or (part is None and unknown_parts == "skip"):
+                skipped += 1
+            elif part is None:
+                raise unknown_part(number)
+            elif quantity or lot or not part.lot_tracked:  # ERPs list a lot-tracked part that has no stock with no lot
+                key = (number, lot_of(part, lot), state)
+                totals[key] = totals.get(key, 0) + measure(part, quantity, unit or None)
+        except Refusal as refusal:
+            if "part" in refusal.facts:
+                refusal.facts["part"] = number
+            errors.append(refusal.at(row))
+    if totals and not -LIMIT < min(totals.values()) <= max(totals.values()) < LIMIT:
+        errors += [too_large_balance(key[0]) for key, total in totals.items() if abs(total) >= LIMIT]
+    refuse_if_any(errors)
+    return Checked(totals, skipped, list(new_parts.values()), _expiries(numbers, columns, parts))
+
+
+def _or_blank(column: list[str] | None) -> Iterable[str]:
+    return column or repeat("")
+
+
+def _fetch_kinds(link: Link, numbers: list[str]) -> dict[str, Part]:
+    """A million parts are counted in a handful of ways, so one nameless Part stands for all that are counted alike."""
+    parts: dict[str, Part] = {}
+    for unit, decimals, packs, lot_tracked, alike in _decode_kinds(
+        link.fetch_grouped(parts_table, "number", numbers, _COUNTING)
+    ):
+        parts |= dict.fromkeys(alike, Part("", "", unit, decimals, json.decode(packs), lot_tracked))
+    return parts
+
+
+def _new_parts(
+    numbers: list[str], units: list[str] | None, columns: Columns, known: dict[str, Part]
+) -> dict[str, Part]:
+    tracked = {number for number, lot in zip(numbers, columns.lots or (), strict=False) if lot}
+    new: dict[str, Part] = {}
+    for number, unit, description in zip(numbers, _or_blank(units), _or_blank(columns.descriptions), strict=False):
+        if number not in known and number not in new:
+            own_unit = unit if unit and not same_unit(unit, PIECE) else PIECE
+            new[number] = Part(number, description, own_unit, lot_tracked=number in tracked)
+    return new
+
+
+def _expiries(numbers: list[str], columns: Columns, parts: dict[str, Any]) -> list[Lot]:
+    if not (columns.lots and columns.expires_on and any(columns.expires_on)):
+        return []
+    rows = zip(numbers, columns.lots, columns.expires_on, strict=True)
+    return [
+        Lot(number, lot, day)
+        for number, lot, day in rows
+        if lot and day and number in parts and parts[number].lot_tracked
+    ]

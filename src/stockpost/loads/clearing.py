@@ -1,0 +1,80 @@
+"""Clearing staged rows that nothing will read again, in steps too small to hold up posting."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, delete, exists, select, text, tuple_, update
+
+from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN, Load, loads_where
+from stockpost.rules.times import HOUR
+from stockpost.store.database import Database
+from stockpost.store.journal import Journal
+from stockpost.store.schema.loads import UNCLEARED, comparisons, differences, load_rows, loads
+
+Step = Callable[[Journal], object]
+
+_STEP_ROWS = 5000
+_PARTIAL_REACH = 50  # earlier loads that a partial one looks through; a complete one looks through all
+
+
+def steps(database: Database, now: int) -> Iterator[Step]:
+    """Each step must be committed before the next is asked for."""
+    settled = now - LATE_BATCH_WINDOW
+    ended = loads.c.state.in_(["cancelled", "superseded"]) | (loads.c.applied_at < settled)
+    with database.read() as link:
+        finished = loads_where(link, text(UNCLEARED), ended)  # type: ignore[arg-type]
+        abandoned = select(comparisons.c.seq).join(loads, loads.c.seq == comparisons.c.load_seq)
+        abandoned = abandoned.where(comparisons.c.seq.is_distinct_from(loads.c.comparison))
+        stale = link.all(abandoned.where(loads.c.state.not_in(OPEN) | (comparisons.c.seq < now - HOUR)))
+    for (seq,) in stale:
+        yield from _deletions(database, differences, differences.c.comparison == seq)
+        yield partial(_execute, delete(comparisons).where(comparisons.c.seq == seq))
+    for load in finished:
+        if load.state == "applied":
+            yield from _clear_older(database, load, settled)
+        else:
+            yield from _deletions(database, load_rows, load_rows.c.load_seq == load.seq)
+        yield partial(_execute, update(loads).where(loads.c.seq == load.seq).values(cleared=True))
+
+
+def _clear_older(database: Database, load: Load, settled: int) -> Iterator[Step]:
+    """An applied load's rows are needed for as long as it is their positions' covering load."""
+    row, own = load_rows.c, load_rows.alias("own").c
+    older = select(loads.c.seq).where(
+        loads.c.warehouse == load.warehouse,
+        tuple_(loads.c.as_of, loads.c.seq) < load.rank,
+        loads.c.applied_at < settled,
+        exists().where(row.load_seq == loads.c.seq),
+    )
+    with database.read() as link:
+        found = link.all(
+            older if load.scope == "complete" else older.order_by(loads.c.as_of.desc()).limit(_PARTIAL_REACH)
+        )
+    same = [own[name] == row[name] for name in ("part", "lot", "state")]
+    listed = exists(select(own.batch).where(own.load_seq == load.seq, *same).offset(0))
+    covered = row.state.in_(load.states) if load.scope == "complete" else listed
+    for (seq,) in found:
+        yield from _deletions(database, load_rows, row.load_seq == seq, covered)
+
+
+def _deletions(database: Database, table: Table, *conditions: ColumnElement[bool]) -> Iterator[Step]:
+    key = table.primary_key.columns
+    part = ""
+    while True:
+        with database.read() as link:
+            link.expect_large_sets()
+            query = select(*key).where(*conditions, table.c.part >= part).order_by(table.c.part).limit(_STEP_ROWS)
+            rows = link.all(query)
+        if not rows:
+            return
+        part = rows[-1].part
+        yield partial(_delete, table, [tuple(row) for row in rows])
+
+
+def _delete(table: Table, keys: list[tuple[Any, ...]], journal: Journal) -> None:
+    journal.link.delete(table, tuple(table.primary_key.columns.keys()), keys)
+
+
+def _execute(statement: Any, journal: Journal) -> None:
+    journal.link.execute(statement)

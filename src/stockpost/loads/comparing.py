@@ -1,0 +1,132 @@
+"""Comparing a staged picture with the book, at a known point of the ledger."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import replace
+from sqlalchemy import BigInteger, CompoundSelect, and_, exists, func, null, select, union_all
+
+from stockpost.loads import coverage
+from stockpost.loads.levels import Difference, reckon, tally
+from stockpost.loads.news import News, add_news_since, read_news
+from stockpost.loads.partners import settings_of
+from stockpost.loads.records import Key, Load
+from stockpost.store.link import Link
+from stockpost.store.schema.loads import differences, load_rows
+from stockpost.store.schema.stock import ledger, positions
+from stockpost.store.working_set import fetch_balances
+
+DIFFERENCE_KEY = ("comparison", "part", "lot", "state")
+_decode = json.Decoder(list[Difference]).decode
+
+
+class Comparison:
+    """It needs no lock. `catch_up` then redoes, under the lock, only the positions that have moved since."""
+
+    def __init__(self, link: Link, load: Load, seq: int) -> None:
+        link.expect_large_sets()
+        self.seq = seq
+        self.revision = load.revision
+        self.scope = "partial" if load.dismissed else load.scope or settings_of(link, load.partner).scope
+        # With no scope, see whether it matters. A picture dated ahead is shown as approving it would apply it.
+        self.load = replace(load, scope=self.scope or "complete", as_of=min(load.pictured_at, load.first_batch_at or 0))
+        self.counts: Counter[str] = Counter()
+        self.newer = coverage.newer_than(link, self.load)
+        if load.repeats is None and load.batches > 1 and _has_repeats(link, load):
+            self.counts["has_repeats"] = 1
+        self._ledger_seq: int = link.value(select(func.max(ledger.c.seq))) or 0
+        self._news = read_news(link, self.load)
+
+    def is_superseded(self) -> bool:
+        return all(any(other.covers_all(state) for other in self.newer) for state in self.load.states)
+
+    def differences(self, link: Link) -> Iterator[list[Difference]]:
+        if self.is_superseded():
+            return
+        seq, news = self.seq, self._news
+        for rows in link.stream(_unequal(self.load), 20_000):
+            found = [reckon(seq, key, row[3], row[4], None) for row in rows if (key := row[:3]) not in news]
+            if self.newer:
+                left = coverage.left_by(link, self.newer, [each.key for each in found])
+                found = [each for each in found if each.key in left]
+            yield self._counted(found)
+        yield self._counted(self._by_key(link, news))
+
+    def is_current(self, link: Link, load: Load) -> bool:
+        def marks(others: list[Load]) -> list[tuple[int, int]]:
+            return [(other.seq, other.revision) for other in others]
+
+        return load.revision == self.revision and marks(coverage.newer_than(link, self.load)) == marks(self.newer)
+
+    def catch_up(self, link: Link) -> None:
+        since = select(ledger.c.part, ledger.c.lot, ledger.c.account).distinct()
+        since = since.where(ledger.c.warehouse == self.load.warehouse, ledger.c.seq > self._ledger_seq)
+        if touched := [(part, lot, state) for part, lot, state in link.all(since)]:
+            self._news = add_news_since(link, self.load, self._ledger_seq, self._news)
+            self.counts.subtract(tally(stored_differences(link, self.seq, touched)))
+            link.delete(differences, DIFFERENCE_KEY, [(self.seq, *key) for key in touched])
+            link.upsert(differences, self._counted(self._by_key(link, touched)))
+
+    def _by_key(self, link: Link, keys: Collection[Key]) -> list[Difference]:
+        if not keys:
+            return []
+        ruled = coverage.left_by(link, self.newer, coverage.covered(link, self.load, keys))
+        return reckon_positions(link, self.load, self.seq, ruled, self._news)
+
+    def _counted(self, found: list[Difference]) -> list[Difference]:
+        found = [each for each in found if each.worth_showing()]
+        self.counts.update(tally(found))
+        return found
+
+
+def reckon_positions(
+    link: Link, load: Load, comparison: int, keys: Collection[Key], news: dict[Key, News]
+) -> list[Difference]:
+    warehouse = load.warehouse or ""
+    books = fetch_balances(link, [(warehouse, *key) for key in keys])
+    picture = coverage.pictured(link, load, keys)
+    return [
+        reckon(comparison, key, books.get((warehouse, *key), 0), picture.get(key), news.get(key))
+        for key in sorted(keys)
+    ]
+
+
+def stored_differences(link: Link, comparison: int, keys: Collection[Key]) -> list[Difference]:
+    return _decode(link.fetch(differences, DIFFERENCE_KEY, [(comparison, *key) for key in keys]))
+
+
+def _same_position(one: Any, other: Any) -> Any:
+    return and_(one.c.part == other.c.part, one.c.lot == other.c.lot, one.c.state == other.c.state)
+
+
+def _has_repeats(link: Link, load: Load) -> bool:
+    row = load_rows.c
+    repeated = (
+        select(row.part).where(row.load_seq == load.seq).group_by(row.part, row.lot, row.state).having(func.count() > 1)
+    )
+    return link.one(repeated.limit(1)) is not None
+
+
+def _unequal(load: Load) -> CompoundSelect[Any]:
+    """Each position, book and picture where the two differ.
+
+    Both halves walk one primary key and probe the other. Correlated subqueries leave a planner with no statistics
+    no way to make that quadratic.
+    """
+    row, position = load_rows.c, positions.c
+    in_warehouse = position.warehouse == load.warehouse
+    book = func.coalesce(
+        select(position.quantity).where(in_warehouse, _same_position(positions, load_rows)).scalar_subquery(), 0
+    )
+    picture = func.sum(row.quantity).cast(BigInteger)
+    listed = select(row.part, row.lot, row.state, book, picture).where(row.load_seq == load.seq)
+    halves: list[Any] = [listed.group_by(row.part, row.lot, row.state).having(picture != book)]
+    if load.scope == "complete":
+        is_listed = exists(
+            select(row.part).where(row.load_seq == load.seq, _same_position(positions, load_rows)).offset(0)
+        )
+        unlisted = select(position.part, position.lot, position.state, position.quantity, null())
+        halves.append(unlisted.where(in_warehouse, position.quantity > 0, position.state.in_(load.states), ~is_listed))
+    return union_all(*halves)

@@ -1,0 +1,96 @@
+"""A load's record, and fetching and saving it."""
+
+from msgspec import Struct, convert, json
+from sqlalchemy import ColumnElement, select
+
+from stockpost.rules.times import HOUR
+from stockpost.store.journal import Journal
+from stockpost.store.link import Link
+from stockpost.store.schema.loads import loads
+from stockpost.store.transactions import new_id, seq_of
+
+OPEN = ("receiving", "waiting", "blocked", "held")
+STATES = (*OPEN, "applied", "superseded", "cancelled")
+
+LATE_BATCH_WINDOW = HOUR
+
+Key = tuple[str, str, str]  # part, lot, state: a position within the load's warehouse
+
+
+class Load(Struct, array_like=True):
+    seq: int
+    id: str
+    sender: str
+    group_id: str
+    state: str = "receiving"
+    reason: str | None = None
+    partner: str | None = None
+    warehouse: str | None = None
+    scope: str | None = None
+    as_of: int | None = None
+    as_of_stated: bool = False
+    states: tuple[str, ...] = ("on_hand",)
+    apply: bool = True
+    approvable: bool = True
+    repeats: str | None = None
+    batches: int = 0
+    rows: int = 0
+    skipped: int = 0
+    dismissed: int = 0
+    first_batch_at: int | None = None
+    last_batch_at: int = 0
+    eof_seq: int | None = None
+    expected_batches: int | None = None
+    expected_rows: int | None = None
+    wait_until: int | None = None
+    due_at: int | None = None
+    overdue: bool = False
+    decided_by: str | None = None
+    note: str | None = None
+    revision: int = 0
+    comparison: int | None = None
+    counts: dict[str, int] = {}
+    applied_at: int | None = None
+    cleared: bool = False
+
+    @property
+    def pictured_at(self) -> int:
+        return self.as_of or 0
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Among the loads that cover a position, the highest rules it."""
+        return self.pictured_at, self.seq
+
+    def covers_all(self, state: str) -> bool:
+        return self.scope == "complete" and state in self.states
+
+    def takes_late_batch(self, arrival: int) -> bool:
+        return self.state == "applied" and arrival <= (self.applied_at or 0) + LATE_BATCH_WINDOW
+
+
+_decode = json.Decoder(list[Load], strict=False).decode
+
+
+def load_of_group(link: Link, sender: str, group: str) -> Load | None:
+    return next(iter(_decode(link.fetch(loads, ("group_id", "sender"), [(group, sender)]))), None)
+
+
+def find_load(link: Link, id: str) -> Load | None:
+    return next((load for load in _decode(link.fetch(loads, ("seq",), [seq_of(id)])) if load.id == id), None)
+
+
+def loads_where(link: Link, *conditions: ColumnElement[bool]) -> list[Load]:
+    return convert([tuple(row) for row in link.all(select(loads).where(*conditions))], list[Load])
+
+
+def open_load(journal: Journal, sender: str, group: str) -> Load:
+    """The group's load, which is new and unsaved if this is the group's first message."""
+    if load := load_of_group(journal.link, sender, group):
+        return load
+    seq = journal.tick()
+    return Load(seq, new_id(seq), sender, group, last_batch_at=seq)
+
+
+def save(journal: Journal, load: Load) -> None:
+    journal.link.upsert(loads, [load])
