@@ -1,0 +1,90 @@
+"""One attempt at one message: check the sender's rights, run its rule, and post its effects or its refusal."""
+
+from stockpost.engine.submissions import Submission
+from stockpost.loads import batches, late_news, progress
+from stockpost.loads.adjustments import SupplyAdjustment, adjust_supplies
+from stockpost.rules.load_messages import FileBatch, LoadBatch, LoadEof
+from stockpost.rules.messages import Arrival, Message
+from stockpost.rules.postings import Posting, insufficient_stock, shortages
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.registry import TYPES
+from stockpost.rules.senders import OFFICE
+from stockpost.rules.times import to_micros
+from stockpost.store import outcomes
+from stockpost.store.journal import Journal
+from stockpost.store.transactions import Transaction
+
+LOAD_TYPES = ("load.batch", "load.eof")
+
+
+def attempt(journal: Journal, transaction: Transaction, submission: Submission, eof_wait: int) -> None:
+    message, kind, earlier_group = submission.message, TYPES.get(submission.type), transaction.document
+    transaction.attempts += 1
+    transaction.type = submission.type
+    if isinstance(message, Refusal):
+        transaction.document, transaction.workshop = message.document, message.workshop
+    else:
+        transaction.document, transaction.workshop = message.document(), message.named_workshop()
+        transaction.reference = message.reference
+    try:
+        message = authorized(submission)
+        posting = _decide(
+            journal, submission, message, Arrival(submission.sender, transaction.id, transaction.seq), eof_wait
+        )
+        _post(journal, transaction, message, posting)
+        if kind and kind.creates:
+            journal.created.append(f"{kind.creates}/{transaction.document}")
+    except Refusal as refusal:
+        outcomes.refuse(journal, transaction, refusal, wakes=bool(kind and kind.wakes))
+    if submission.type in LOAD_TYPES or (transaction.attempts > 1 and submission.format == "xml"):
+        progress.after_message(journal, transaction, transaction.attempts > 1 and earlier_group != transaction.document)
+
+
+def authorized(submission: Submission) -> Message:
+    kind = TYPES.get(submission.type)
+    if kind or submission.format != "json":
+        submission.sender.require_role(kind.roles if kind else OFFICE, submission.type)
+    if isinstance(submission.message, Refusal):
+        raise submission.message
+    return submission.message
+
+
+def _decide(journal: Journal, submission: Submission, message: Message, arrival: Arrival, eof_wait: int) -> Posting:
+    kind = TYPES.get(submission.type)
+    if submission.format == "json" and kind and kind.rule:
+        return kind.rule(message, journal.books, arrival)
+    if isinstance(message, LoadBatch | FileBatch):
+        return batches.stage(journal, message, arrival)
+    if isinstance(message, LoadEof):
+        return progress.take_eof(journal, message, arrival, eof_wait)
+    if isinstance(message, SupplyAdjustment):
+        return adjust_supplies(journal, message, arrival)
+    return Posting({"upload": arrival.id})
+
+
+def _post(journal: Journal, transaction: Transaction, message: Message, posting: Posting) -> None:
+    books, entries, sender = journal.books, posting.entries, transaction.sender
+    occurred_at = min(to_micros(message.occurred_at), transaction.seq) if message.occurred_at else transaction.seq
+    late = (
+        late_news.affected(journal, entries, occurred_at) if entries and occurred_at < journal.last_applied_at else None
+    )
+    short = shortages(posting, books.balances) if entries else None
+    if short and not (late and late_news.make_room(journal, late, short, posting, sender, occurred_at)):
+        raise insufficient_stock(short, books.balances, posting)
+
+    # Nothing below refuses.
+    transaction.document = posting.document or transaction.document
+    transaction.workshop = posting.workshop or transaction.workshop
+    books.save(posting.records)
+    if entries:
+        journal.enter(transaction.seq, sender, posting, occurred_at)
+    if posting.event:
+        journal.announce_movement(transaction, posting, occurred_at, message.metadata)
+    if posting.audit:
+        code, detail = posting.audit
+        journal.audit(
+            code, sender, detail, workshop=posting.workshop, document=transaction.document, transaction=transaction
+        )
+    outcomes.complete(journal, transaction, posting.result)
+    if late:
+        late_news.recompute(journal, late)

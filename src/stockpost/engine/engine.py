@@ -1,0 +1,241 @@
+"""The writer thread: it takes what is waiting, fairly across senders, and answers only after the commit."""
+
+import asyncio
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import structlog
+from msgspec import Struct, json
+from sqlalchemy import select, text
+
+from stockpost.engine.submissions import Answer, Submission
+from stockpost.engine.turn import Turn, fault
+from stockpost.rules.decoding import glimpse
+from stockpost.rules.refusals import Refusal
+from stockpost.store.database import Database, Unavailable
+from stockpost.store.journal import Journal, open_journal
+from stockpost.store.schema.transactions import AWAITING_TURN, transactions
+from stockpost.store.transactions import Transaction
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+GROUP_LINES = 2000
+QUEUE_MESSAGES = 10_000
+QUEUE_BYTES = 64 * 2**20
+_JOB_SECONDS = 0.05  # of other writes, before waiting messages get their next turn
+_POLL = 1.0  # for messages that another process put back in line
+
+
+def unavailable() -> Refusal:
+    return Refusal("unavailable", "Stockpost cannot reach its database just now. Resend with the same key.")
+
+
+def overloaded() -> Refusal:
+    return Refusal("overloaded", "Too many messages are waiting. Resend in a moment, with the same key.")
+
+
+class _Ticket(Struct, eq=False):
+    """Consecutive messages of one sender, and who waits for their answers."""
+
+    submissions: Sequence[Submission]
+    future: "asyncio.Future[list[Answer]]"
+    lines: int
+    size: int
+    answers: list[Answer]
+
+
+class Engine(threading.Thread):
+    def __init__(self, database: Database, eof_wait: int) -> None:
+        super().__init__(name="engine", daemon=True)
+        self._database = database
+        self._eof_wait = eof_wait
+        self._loop = asyncio.get_running_loop()
+        self._changed = threading.Condition(threading.Lock())
+        self._lines: dict[str, deque[_Ticket]] = {}  # in the order of the senders' next turns
+        self._jobs: deque[tuple[Callable[[Journal], Any], Future[Any]]] = deque()
+        self._has_queued = True
+        self._stopping = False
+        self._waiting_bytes = 0
+        self.waiting = 0  # messages
+        self.failures = 0  # commits that failed as a whole
+        self.outcomes: Counter[tuple[str, str | None]] = Counter()  # of this process, by status and code
+        self.when_due: dict[str, list[Callable[[], object]]] = defaultdict(list)  # called on the writer thread
+
+    def is_full(self, on_their_way: int) -> bool:
+        return self.waiting + on_their_way >= QUEUE_MESSAGES or self._waiting_bytes >= QUEUE_BYTES
+
+    def submit(self, submissions: Sequence[Submission], failures: int | None = None) -> "asyncio.Future[list[Answer]]":
+        """Put one sender's messages in line. The future never raises: an outage is an answer too.
+
+        A caller with more to send passes `failures` as it first saw it, so that the rest cannot overtake a failed run.
+        """
+        lines = size = 0
+        for each in submissions:
+            lines, size = lines + each.line_count(), size + len(each.payload)
+        ticket = _Ticket(submissions, self._loop.create_future(), lines, size, [])
+        self.waiting += len(submissions)
+        self._waiting_bytes += size
+        with self._changed:
+            if self._stopping or failures not in (None, self.failures):
+                self._loop.call_soon(self._resolve, _failed([ticket], unavailable))
+            else:
+                self._lines.setdefault(submissions[0].sender.name, deque()).append(ticket)
+                self._changed.notify()
+        return ticket.future
+
+    def write_soon(self, job: Callable[[Journal], T]) -> "Future[T]":
+        """From any thread: run a job in a commit of its own. If it raises, nothing is written."""
+        future: Future[T] = Future()
+        with self._changed:
+            if self._stopping:
+                future.set_exception(Unavailable("the server is stopping"))
+            else:
+                self._jobs.append((job, future))
+                self._changed.notify()
+        return future
+
+    async def write(self, job: Callable[[Journal], T]) -> T:
+        return await asyncio.wrap_future(self.write_soon(job))
+
+    def stop(self) -> None:
+        """Take nothing new. The thread ends once all that it holds is answered."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+
+    def run(self) -> None:
+        while True:
+            with self._changed:
+                if self._stopping and not (self._lines or self._jobs):
+                    return
+                idle = not (self._lines or self._jobs or self._has_queued or self._changed.wait(_POLL))
+                tickets = self._next_group()
+            if idle:
+                self._poll()
+            if tickets or self._has_queued:
+                self._take_turn(tickets)
+            self._run_jobs()
+
+    def _next_group(self) -> list[_Ticket]:
+        tickets, room = [], GROUP_LINES
+        while self._lines and room > 0:
+            sender = next(iter(self._lines))
+            line = self._lines.pop(sender)
+            share = room // (len(self._lines) + 1)
+            while line and share >= 0:
+                tickets.append(line.popleft())
+                share -= tickets[-1].lines
+                room -= tickets[-1].lines
+            if line:
+                self._lines[sender] = line
+        return tickets
+
+    def _poll(self) -> None:
+        try:
+            with self._database.read() as link:
+                self._has_queued = link.one(select(transactions.c.seq).where(text(AWAITING_TURN)).limit(1)) is not None
+        except Unavailable:
+            pass
+
+    def _take_turn(self, tickets: list[_Ticket]) -> None:
+        group = [each for ticket in tickets for each in ticket.submissions[len(ticket.answers) :]]
+        try:
+            answers = iter(self._commit(group))
+        except Exception as error:
+            self._fail_all(tickets, error)
+            return
+        done: list[_Ticket] = []
+        deferred: list[_Ticket] = []
+        for ticket in tickets:
+            for _ in range(len(ticket.submissions) - len(ticket.answers)):
+                if answer := next(answers):
+                    ticket.answers.append(answer)
+            (done if len(ticket.answers) == len(ticket.submissions) else deferred).append(ticket)
+        if deferred:
+            with self._changed:
+                for ticket in reversed(deferred):
+                    self._lines.setdefault(ticket.submissions[0].sender.name, deque()).appendleft(ticket)
+        self._loop.call_soon_threadsafe(self._resolve, done)
+
+    def _commit(self, group: list[Submission]) -> list[Answer | None]:
+        try:
+            return self._in_journal(lambda journal: Turn(journal, self._eof_wait).run(group))
+        except Unavailable:
+            raise
+        except Exception:
+            return self._in_journal(lambda journal: Turn(journal, self._eof_wait, careful=True).run(group))
+
+    def _in_journal(self, job: Callable[[Journal], T]) -> T:
+        with open_journal(self._database) as journal:
+            result = job(journal)
+        self._has_queued = journal.has_queued
+        for work in journal.due:
+            for nudge in self.when_due[work]:
+                nudge()
+        for transaction in journal.refused:
+            _log_refusal(transaction)
+        return result
+
+    def _fail_all(self, tickets: list[_Ticket], error: Exception) -> None:
+        """Those behind fail too, so that nothing overtakes a message that must be resent."""
+        outage = isinstance(error, Unavailable)
+        log.error("commit_failed", error=str(error), exc_info=not outage)
+        with self._changed:
+            tickets += [ticket for line in self._lines.values() for ticket in line]
+            self._lines.clear()
+            self.failures += 1
+        self._has_queued = False
+        self._loop.call_soon_threadsafe(self._resolve, _failed(tickets, unavailable if outage else fault))
+
+    def _run_jobs(self) -> None:
+        deadline = time.monotonic() + _JOB_SECONDS
+        while self._jobs and time.monotonic() < deadline:
+            job, future = self._jobs.popleft()
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(self._in_journal(job))
+                except Exception as error:
+                    future.set_exception(error)
+
+    def _resolve(self, tickets: list[_Ticket]) -> None:
+        counted = self.outcomes
+        for ticket in tickets:
+            self.waiting -= len(ticket.submissions)
+            self._waiting_bytes -= ticket.size
+            for answer in ticket.answers:
+                outcome = answer.outcome
+                status = (
+                    "replayed" if answer.replayed else "not_stored" if isinstance(outcome, Refusal) else outcome.status
+                )
+                counted[status, outcome.code] += 1
+            if not ticket.future.done():
+                ticket.future.set_result(ticket.answers)
+
+
+def _failed(tickets: list[_Ticket], refusal: Callable[[], Refusal]) -> list[_Ticket]:
+    for ticket in tickets:
+        ticket.answers += [Answer(refusal())] * (len(ticket.submissions) - len(ticket.answers))
+    return tickets
+
+
+def _log_refusal(transaction: Transaction) -> None:
+    if transaction.error is None:
+        return  # woken and completed in the same commit
+    error = json.decode(transaction.error)
+    log.info(
+        "refused",
+        code=transaction.code,
+        detail=error["detail"],
+        type=transaction.type,
+        transaction=transaction.id,
+        document=transaction.document,
+        key=transaction.key,
+        workshop=transaction.workshop,
+        sender=transaction.sender,
+        operator=(transaction.workshop and glimpse(transaction.payload, "operator")) or transaction.sender,
+    )

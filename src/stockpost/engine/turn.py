@@ -1,0 +1,213 @@
+"""One turn of the engine: the messages that are back in line, then a group of new ones, all for one commit."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import structlog
+from msgspec import json
+from msgspec.structs import replace
+from sqlalchemy import func, select, text
+
+from stockpost.engine import submissions
+from stockpost.engine.attempts import LOAD_TYPES, attempt
+from stockpost.engine.submissions import CONTENT_KEY, Answer, Submission
+from stockpost.loads import progress
+from stockpost.loads.partners import settings_in
+from stockpost.rules.decoding import same_value
+from stockpost.rules.refusals import FATAL, QUEUED, Refusal
+from stockpost.rules.registry import TYPES
+from stockpost.rules.senders import Sender
+from stockpost.rules.times import HOUR
+from stockpost.store import outcomes
+from stockpost.store.database import is_outage
+from stockpost.store.journal import Journal
+from stockpost.store.schema.transactions import AWAITING_TURN, causes, history, transactions
+from stockpost.store.transactions import Transaction, fetch_transactions, new_id
+
+log = structlog.get_logger()
+
+MASTER_DATA = frozenset({"part.upsert", "warehouse.upsert", "carrier.upsert", "workshop.upsert"})
+_REQUEUED_MESSAGES = 2000
+_REQUEUED_BYTES = 2 * 2**20
+
+
+def fault() -> Refusal:
+    return Refusal(
+        "internal_error", "Stockpost failed on this message, and nothing was posted. Resend it with the same key."
+    )
+
+
+class Turn:
+    """A `careful` turn writes each message alone, so that one which breaks cannot take its group down."""
+
+    def __init__(self, journal: Journal, eof_wait: int, careful: bool = False) -> None:
+        self._journal = journal
+        self._eof_wait = eof_wait
+        self._careful = careful
+        self._room = (_REQUEUED_MESSAGES, _REQUEUED_BYTES)
+        self._senders: set[str] = set()
+        self._behind: set[str] = set()  # those whose earlier messages are still in line
+
+    def run(self, group: Sequence[Submission]) -> list[Answer | None]:
+        """None stands for a message that must wait for a later turn."""
+        journal = self._journal
+        self._senders = {each.sender.name for each in group}
+        self._catch_up()
+        keys = journal.books.keys
+        keys.want_all([(each.key, each.sender.name) for each in group])
+        self._want([each for each in group if keys[each.key, each.sender.name] is None])
+        answers: list[Answer | None] = []
+        for each in group:
+            # Master data waits for nothing, so a run of it wakes each waiting message once.
+            if journal.created and each.type not in MASTER_DATA:
+                self._catch_up()
+            answers.append(None if each.sender.name in self._behind else self._take(each))
+        self._catch_up()
+        return answers
+
+    def _want(self, group: Iterable[Submission]) -> None:
+        books = self._journal.books
+        readable = [(each.type, each.message) for each in group if not isinstance(each.message, Refusal)]
+        for type, message in readable:
+            message.want(books)
+            if type in _CREATES:
+                books.awaited.want(f"{_CREATES[type]}/{message.document()}")
+        for _, message in readable:
+            message.want_next(books)
+
+    def _take(self, submission: Submission) -> Answer:
+        stored = self._journal.books.keys[submission.key, submission.sender.name]
+        if stored is None:
+            return Answer(self._attempt(submission, partial(self._open, submission)))
+        if not self._is_same(stored, submission):
+            return Answer(Refusal("key_reused", "This key was used for another message.", transaction=stored.id))
+        if stored.code == "internal_error" and stored.status == FATAL:
+            return Answer(self._attempt_again(stored, submission.sender))
+        from_content = submission.key.startswith(CONTENT_KEY) and stored.type in LOAD_TYPES
+        if from_content and stored.code != "load_closed" and progress.is_reused_group(self._journal, stored):
+            return self._take(replace(submission, key=f"{submission.key}:{self._journal.now // HOUR}"))
+        return Answer(stored, replayed=True)
+
+    def _open(self, submission: Submission) -> Transaction:
+        seq, name = self._journal.tick(), submission.sender.name
+        transaction = Transaction(seq, new_id(seq), submission.type, QUEUED, name, submission.key, None)
+        transaction.format, transaction.payload = submission.format, submission.payload
+        self._journal.add(transaction)
+        self._journal.books.keys[submission.key, name] = transaction
+        return transaction
+
+    def _is_same(self, stored: Transaction, submission: Submission) -> bool:
+        original = stored.payload
+        if stored.editor:
+            edits = select(history.c.payload).where(
+                history.c.transaction_seq == stored.seq, history.c.payload.is_not(None)
+            )
+            original = self._journal.link.value(edits.order_by(history.c.seq + 0).limit(1))
+        if submission.format == "xml":  # its type is in its text
+            return original.strip() == submission.payload.strip()
+        return stored.type == submission.type and same_value(original, submission.payload)
+
+    def _attempt(self, submission: Submission, get: Callable[[], Transaction]) -> Transaction:
+        journal = self._journal
+        if not self._careful:
+            transaction = get()
+            attempt(journal, transaction, submission, self._eof_wait)
+            return transaction
+        journal.flush()
+        refused = len(journal.refused)
+        try:
+            with journal.link.savepoint():
+                transaction = get()
+                attempt(journal, transaction, submission, self._eof_wait)
+                journal.flush()
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("internal_error", type=submission.type, sender=submission.sender.name, key=submission.key)
+            journal.discard()
+            del journal.refused[refused:]
+            return self._record_fault(submission)
+        return transaction
+
+    def _record_fault(self, submission: Submission) -> Transaction:
+        journal, message = self._journal, submission.message
+        transaction = journal.books.keys[submission.key, submission.sender.name] or self._open(submission)
+        transaction.attempts += 1
+        document = message.document if isinstance(message, Refusal) else message.document()
+        outcomes.refuse(journal, transaction, fault().about(document))
+        if transaction.type in LOAD_TYPES:
+            progress.after_message(journal, transaction)
+        return transaction
+
+    def _attempt_again(self, transaction: Transaction, sender: Sender) -> Transaction:
+        return self._attempt(reread(self._journal, transaction, sender), lambda: transaction)
+
+    def _catch_up(self) -> None:
+        """Wake those who waited for what was just created, and run what is in line, as far as there is room."""
+        journal = self._journal
+        while True:
+            self._wake()
+            if not (journal.has_queued and min(self._room) > 0):
+                break
+            self._run_requeued()
+        if journal.has_queued and (ahead := self._senders - self._behind):
+            journal.flush()
+            in_line = select(transactions.c.seq).where(text(AWAITING_TURN)).limit(1)
+            self._behind.update(
+                name for name in ahead if journal.link.one(in_line.where(transactions.c.sender == name))
+            )
+
+    def _wake(self) -> None:
+        journal = self._journal
+        created, journal.created = journal.created, []
+        journal.books.awaited.want_all(created)
+        if awaited := [record for record in created if journal.books.awaited[record]]:
+            journal.flush()
+            waiting = {
+                seq for (seq,) in json.decode(journal.link.fetch(causes, ("awaits",), awaited, ("transaction_seq",)))
+            }
+            outcomes.set_status(journal, sorted(waiting), QUEUED, "woken")
+            journal.books.awaited.update(dict.fromkeys(awaited, False))
+            journal.has_queued = journal.has_queued or bool(waiting)
+
+    def _run_requeued(self) -> None:
+        journal = self._journal
+        journal.flush()
+        messages, size = self._room
+        in_line = select(transactions.c.seq, func.length(transactions.c.payload)).where(text(AWAITING_TURN))
+        found = journal.link.all(in_line.order_by(transactions.c.seq).limit(messages + 1))
+        seqs = []
+        for seq, length in found[:messages]:
+            if size > 0:
+                seqs.append(seq)
+                size -= length
+        self._room, journal.has_queued = (messages - len(seqs), size), len(found) > len(seqs)
+
+        requeued = sorted(fetch_transactions(journal.link, seqs), key=lambda transaction: transaction.seq)
+        requeued = [self._own_copy(transaction) for transaction in requeued]
+        group = [reread(journal, transaction) for transaction in requeued]
+        self._want(group)
+        for transaction, submission in zip(requeued, group, strict=True):
+            journal.books.keys[submission.key, transaction.sender] = transaction
+            self._attempt(submission, lambda transaction=transaction: transaction)  # type: ignore[misc]
+
+    def _own_copy(self, stored: Transaction) -> Transaction:
+        """An answer of this turn may hold the transaction already, and should show its latest outcome."""
+        return self._journal.books.keys.get((stored.key or "", stored.sender)) or stored
+
+
+def reread(journal: Journal, transaction: Transaction, sender: Sender | None = None) -> Submission:
+    """A stored message, with the rights that its sender and its editor have now."""
+
+    def rights(name: str) -> Sender:
+        account = journal.books.accounts[name]
+        return account.rights() if account else Sender(name, "disabled", frozenset())
+
+    sender = sender or rights(transaction.sender)
+    if transaction.editor:
+        sender = replace(sender, editor=rights(transaction.editor))
+    eof_root = settings_in(journal, sender.name).eof_root if transaction.format == "xml" else ""
+    return submissions.from_stored(sender, transaction, eof_root)
+
+
+_CREATES = {name: kind.creates for name, kind in TYPES.items() if kind.creates}

@@ -1,0 +1,152 @@
+"""What every door is given: sending, reading and writing, each on behalf of a sender."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+import structlog
+
+from stockpost.engine.engine import GROUP_LINES, Engine, overloaded, unavailable
+from stockpost.engine.submissions import Answer, Submission
+from stockpost.loads.worker import LoadWorker
+from stockpost.rules.decoding import printable
+from stockpost.rules.refusals import AUDITED, Refusal
+from stockpost.rules.senders import Sender
+from stockpost.rules.times import SECOND
+from stockpost.settings import Settings
+from stockpost.store.database import Database, Unavailable
+from stockpost.store.journal import Journal
+from stockpost.store.link import Link
+from stockpost.store.senders import holder_of
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+_TOKEN_SECONDS = 0.5  # so that a revocation takes effect within a second
+_RUN_LINES = GROUP_LINES // 2
+_RUNS_IN_FLIGHT = 4
+
+
+class Hub:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.settings = settings
+        self.database = database
+        self.engine = Engine(database, int(settings.eof_wait * SECOND))
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._holders: dict[str, asyncio.Future[Sender | None]] = {}
+        self._holders_expire = 0.0
+        self._gated = 0
+
+    async def authenticate(self, token: str) -> Sender:
+        if (clock := time.monotonic()) > self._holders_expire:
+            self._holders, self._holders_expire = {}, clock + _TOKEN_SECONDS
+        lookup = self._holders.get(token)
+        if lookup is None:
+            lookup = self._holders[token] = asyncio.ensure_future(self.read(lambda link: holder_of(link, token)))
+        sender = lookup.result() if lookup.done() else await asyncio.shield(lookup)
+        if sender is None:
+            raise Refusal("unauthenticated", "Send a valid token as `Authorization: Bearer TOKEN`.")
+        return sender
+
+    def require_room(self) -> None:
+        if self.engine.is_full(self._gated):
+            raise overloaded()
+
+    async def send(self, submission: Submission) -> Answer:
+        """Answers after the commit. Raises only `overloaded`."""
+        self.require_room()
+        self._gated += 1
+        try:
+            async with self._turns[submission.sender.name]:
+                answers = self.engine.submit([submission])
+        finally:
+            self._gated -= 1
+        return (await answers)[0]
+
+    async def send_all(self, sender: Sender, messages: Iterable[Submission | Refusal]) -> AsyncIterator[list[Answer]]:
+        """One answer for each, in order. The sender's later messages wait until all of these are in line."""
+        in_flight: deque[tuple[list[Submission | Refusal], asyncio.Future[list[Answer]] | None]] = deque()
+        async with self._turns[sender.name]:
+            failures = self.engine.failures
+            for run in _runs(messages):
+                sound = [each for each in run if isinstance(each, Submission)]
+                in_flight.append((run, self.engine.submit(sound, failures) if sound else None))
+                await asyncio.sleep(0)
+                if len(in_flight) >= _RUNS_IN_FLIGHT:
+                    yield await _answers(*in_flight.popleft())
+        while in_flight:
+            yield await _answers(*in_flight.popleft())
+
+    async def read(self, query: Callable[[Link], T], who: Sender | None = None) -> T:
+        """Run a query on one snapshot, off the event loop. If it is forbidden to `who`, that is audited."""
+
+        def run() -> T:
+            with self.database.read() as link:
+                return query(link)
+
+        async with self.auditing(who):
+            return await asyncio.to_thread(run)
+
+    async def write(self, job: Callable[[Journal], T], who: Sender | None = None) -> T:
+        """Run a job in a commit of its own. If it is forbidden to `who`, nothing is written but the audit record."""
+        async with self.auditing(who):
+            return await self.engine.write(job)
+
+    @asynccontextmanager
+    async def auditing(self, who: Sender | None) -> AsyncIterator[None]:
+        try:
+            try:
+                yield
+            except Refusal as refusal:
+                if who and refusal.code in AUDITED:
+                    await self.engine.write(_audit(who, refusal))
+                raise
+        except Unavailable as error:
+            log.error("database_unavailable", error=str(error))
+            raise unavailable() from error
+
+
+@asynccontextmanager
+async def running(settings: Settings, database: Database) -> AsyncIterator[Hub]:
+    hub = Hub(settings, database)
+    loads = LoadWorker(database, hub.engine.write_soon)
+    hub.engine.when_due["loads"].append(loads.nudged.set)
+    hub.engine.start()
+    loads.start()
+    try:
+        yield hub
+    finally:
+        loads.stop()
+        hub.engine.stop()
+        await asyncio.to_thread(hub.engine.join)
+        await asyncio.to_thread(loads.join, 5)
+
+
+def _audit(who: Sender, refusal: Refusal) -> Callable[[Journal], None]:
+    workshop, document = (value and printable(value) for value in (refusal.workshop, refusal.document))
+    log.info("refused", code=refusal.code, detail=str(refusal), document=document, workshop=workshop, sender=who.name)
+    return lambda journal: journal.audit(refusal.code, who.name, str(refusal), workshop=workshop, document=document)
+
+
+def _runs(messages: Iterable[Submission | Refusal]) -> Iterator[list[Submission | Refusal]]:
+    run: list[Submission | Refusal] = []
+    lines = 0
+    for each in messages:
+        run.append(each)
+        lines += each.line_count() + len(each.payload) // 2048 if isinstance(each, Submission) else 1
+        if lines >= _RUN_LINES:
+            yield run
+            run, lines = [], 0
+    if run:
+        yield run
+
+
+async def _answers(run: list[Submission | Refusal], sent: "asyncio.Future[list[Answer]] | None") -> list[Answer]:
+    answers = await sent if sent else []
+    if len(answers) == len(run):
+        return answers
+    stored = iter(answers)
+    return [Answer(each) if isinstance(each, Refusal) else next(stored) for each in run]
