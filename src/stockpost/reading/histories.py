@@ -1,0 +1,54 @@
+"""One transaction: its history, and each version of its payload."""
+
+from msgspec import json
+from sqlalchemy import select
+
+from stockpost.reading.listing import Item, not_found
+from stockpost.reading.transactions import detailed, parent_id, visible_transaction
+from stockpost.rules.refusals import COMPLETED, QUEUED
+from stockpost.rules.senders import Sender
+from stockpost.rules.times import to_datetime
+from stockpost.store.link import Link
+from stockpost.store.schema.stock import reversals
+from stockpost.store.schema.transactions import history
+from stockpost.store.transactions import Transaction
+
+_EDITED = history.c.payload.is_not(None)
+
+
+def transaction(link: Link, who: Sender, id: str) -> Item:
+    found = visible_transaction(link, who, id)
+    reversal = link.value(select(reversals.c.transaction_id).where(reversals.c.reversed_seq == found.seq))
+    own = {"format": found.format, "reversed_by": reversal, "history": _history(link, found)}
+    return detailed(found, parent_id(link, found)) | own
+
+
+def payload(link: Link, who: Sender, id: str, version: int | None = None) -> tuple[bytes, str]:
+    """The bytes and their format. Version 1 is what arrived; the default is the latest."""
+    found = visible_transaction(link, who, id)
+    if version is None:
+        return found.payload, found.format
+    edits = link.execute(select(history.c.seq).where(history.c.transaction_seq == found.seq, _EDITED)).scalars().all()
+    if not 1 <= version <= len(edits) + 1:
+        raise not_found(f"Version {version}")
+    if version > len(edits):
+        return found.payload, found.format
+    return link.value(select(history.c.payload).where(history.c.seq == sorted(edits)[version - 1])), found.format
+
+
+def _history(link: Link, found: Transaction) -> list[Item]:
+    arrived = {"at": to_datetime(found.seq), "by": None if found.endpoint else found.sender}
+    steps: list[Item] = [{"event": "queued" if found.endpoint else "received", "status": QUEUED, **arrived}]
+    columns = [column for column in history.c if column.name != "payload"]
+    rows = link.all(select(*columns, _EDITED.label("edited")).where(history.c.transaction_seq == found.seq))
+    version = 1
+    for row in sorted(rows, key=lambda row: row.seq):
+        step = {**json.decode(row.facts or "{}"), "event": row.event, "status": row.status}
+        step |= {"at": to_datetime(row.at), "by": row.actor}
+        if row.edited:
+            version += 1
+            step["version"] = version
+        steps.append(step)
+    if found.status == COMPLETED and not rows:
+        steps.append({"event": "completed", "status": COMPLETED, "at": arrived["at"], "by": None})
+    return steps

@@ -1,0 +1,128 @@
+"""Loads and their differences."""
+
+from typing import Any, Literal
+
+from sqlalchemy import select
+
+from stockpost.loads.applying import REASONS
+from stockpost.loads.records import find_load
+from stockpost.reading.listing import READERS, Filters, Item, Listing, OrderedFilters, Page, equal, not_found, paged
+from stockpost.rules.messages import Code
+from stockpost.rules.quantities import to_text
+from stockpost.rules.senders import Sender
+from stockpost.rules.times import to_datetime, to_optional_datetime
+from stockpost.store.link import Link
+from stockpost.store.schema.loads import differences, loads
+from stockpost.store.schema.transactions import transactions
+
+_COUNTS = ("changed", "zeroed", "unlisted", "in_doubt", "negative", "too_large")
+
+
+class LoadFilters(OrderedFilters, kw_only=True):
+    group: Code | None = None
+    warehouse: Code | None = None
+    sender: Code | None = None
+    state: Literal["receiving", "waiting", "blocked", "held", "applied", "superseded", "cancelled"] | None = None
+    overdue: bool | None = None
+
+
+class DifferenceFilters(Filters, kw_only=True):
+    id: Code  # the load's
+
+
+def _loads(link: Link, who: Sender, filters: LoadFilters) -> Page:
+    eof = select(transactions.c.id).where(transactions.c.seq == loads.c.eof_seq).scalar_subquery()
+    query = select(loads, eof.label("eof")).where(*equal(loads, filters, "warehouse", "sender", "state", "overdue"))
+    if filters.group:
+        query = query.where(loads.c.group_id == filters.group)
+    rows, cursor = paged(link, query, [loads.c.seq], filters)
+    return Page([_show(row, row.eof) for row in rows], cursor)
+
+
+def load(link: Link, who: Sender, id: str) -> Item:
+    who.require_role(READERS, "loads")
+    found = find_load(link, id)
+    if found is None:
+        raise not_found("The load")
+    return _show(found, link.value(select(transactions.c.id).where(transactions.c.seq == found.eof_seq)))
+
+
+def _show(load: Any, eof: str | None) -> Item:
+    received = {"batches": load.batches, "rows": load.rows, "skipped": load.skipped, "dismissed": load.dismissed}
+    return {
+        "id": load.id,
+        "group": load.group_id,
+        "sender": load.sender,
+        "partner": load.partner,
+        "warehouse": load.warehouse,
+        "scope": "partial" if load.dismissed else load.scope,
+        "state": load.state,
+        "reason": load.reason,
+        "detail": REASONS.get(load.reason),
+        "as_of": to_optional_datetime(load.as_of),
+        "as_of_stated": load.as_of_stated,
+        **received,
+        "expected_batches": load.expected_batches,
+        "expected_rows": load.expected_rows,
+        "counts": received | {name: load.counts.get(name, 0) for name in _COUNTS},
+        "has_repeats": bool(load.counts.get("has_repeats")),
+        "eof": eof,
+        "opened_at": to_datetime(load.seq),
+        "last_batch_at": to_datetime(load.last_batch_at),
+        "wait_until": to_optional_datetime(load.wait_until),
+        "applied_at": to_optional_datetime(load.applied_at),
+        "overdue": load.overdue,
+        "decided_by": load.decided_by,
+        "note": load.note,
+    }
+
+
+def _differences(link: Link, who: Sender, filters: DifferenceFilters) -> Page:
+    found = find_load(link, filters.id)
+    if found is None:
+        raise not_found("The load")
+    query = select(differences).where(differences.c.comparison == (found.comparison or 0))
+    keys = [differences.c[name] for name in ("size", "part", "lot", "state")]
+    rows, cursor = paged(link, query, keys, filters, descending=True)
+    return Page([_show_difference(found.warehouse, row) for row in rows], cursor)
+
+
+def _show_difference(warehouse: str | None, row: Any) -> Item:
+    return {
+        "warehouse": warehouse,
+        "part": row.part,
+        "lot": row.lot or None,
+        "state": row.state,
+        "book": to_text(row.book),
+        "picture": None if row.picture is None else to_text(row.picture),
+        "newer": to_text(row.newer),
+        "result": to_text(row.level),
+        "difference": to_text(row.level - row.book),
+        "note": row.note,
+    }
+
+
+_COLUMNS = (
+    "id",
+    "group",
+    "sender",
+    "partner",
+    "warehouse",
+    "scope",
+    "state",
+    "reason",
+    "as_of",
+    "batches",
+    "rows",
+    "applied_at",
+    "counts",
+)
+LOADS = Listing("loads", "Loads, newest first", READERS, LoadFilters, _loads, _COLUMNS)
+DIFFERENCES = Listing(
+    "loads/{id}/differences",
+    "A load's differences, largest first",
+    READERS,
+    DifferenceFilters,
+    _differences,
+    ("warehouse", "part", "lot", "state", "book", "picture", "newer", "result", "difference", "note"),
+)

@@ -1,0 +1,74 @@
+"""Parts, warehouses, carriers and workshops."""
+
+from typing import Any
+
+from sqlalchemy import Table, select
+
+from stockpost.reading.listing import READERS, Filters, Item, Listing, Page, containing, paged
+from stockpost.reading.reach import within_reach
+from stockpost.rules.messages import Code
+from stockpost.rules.quantities import to_text
+from stockpost.rules.senders import Sender
+from stockpost.rules.times import to_datetime
+from stockpost.store.link import Link
+from stockpost.store.schema.loads import loads
+from stockpost.store.schema.stock import carriers, parts, warehouses, workshops
+
+
+class Search(Filters):
+    q: Code | None = None
+
+
+def _parts(link: Link, who: Sender, filters: Search) -> Page:
+    query = select(parts).where(*containing(filters.q, parts.c.number, parts.c.description))
+    rows, cursor = paged(link, query, [parts.c.number], filters)
+    return Page([_show_part(row) for row in rows], cursor)
+
+
+def _show_part(row: Any) -> Item:
+    item: Item = row._asdict()
+    del item["described_at"]
+    return item | {"packs": {name: to_text(size) for name, size in row.packs.items()}}
+
+
+def _named(link: Link, table: Table, filters: Search, *conditions: Any) -> Page:
+    query = select(table).where(*containing(filters.q, table.c.code, table.c.name), *conditions)
+    rows, cursor = paged(link, query, [table.c.code], filters)
+    return Page([row._asdict() for row in rows], cursor)
+
+
+def _warehouses(link: Link, who: Sender, filters: Search) -> Page:
+    page = _named(link, warehouses, filters)
+    own = loads.alias("own").c
+    applied = select(own.seq).where(own.warehouse == warehouses.c.code, own.applied_at.is_not(None))
+    latest = select(applied.order_by(own.applied_at.desc()).limit(1).scalar_subquery())
+    latest = latest.where(warehouses.c.code.in_([item["code"] for item in page.items]))
+    last = {row.warehouse: _show_load(row) for row in link.all(select(loads).where(loads.c.seq.in_(latest)))}
+    return Page([item | {"last_load": last.get(item["code"])} for item in page.items], page.next)
+
+
+def _show_load(row: Any) -> Item:
+    times = {"as_of": to_datetime(row.as_of), "applied_at": to_datetime(row.applied_at)}
+    return {"id": row.id, "group": row.group_id, "scope": row.scope, **times}
+
+
+def _carriers(link: Link, who: Sender, filters: Search) -> Page:
+    return _named(link, carriers, filters)
+
+
+def _workshops(link: Link, who: Sender, filters: Search) -> Page:
+    return _named(link, workshops, filters, *within_reach(who, workshops.c.code))
+
+
+_PART_COLUMNS = ("number", "description", "unit", "decimals", "packs", "lot_tracked", "version")
+PARTS = Listing("parts", "Parts", READERS, Search, _parts, _PART_COLUMNS)
+WAREHOUSES = Listing(
+    "warehouses",
+    "Warehouses, each with its last applied load",
+    READERS,
+    Search,
+    _warehouses,
+    ("code", "name", "organization", "last_load"),
+)
+CARRIERS = Listing("carriers", "Carriers", READERS, Search, _carriers, ("code", "name"))
+WORKSHOPS = Listing("workshops", "Workshops", READERS, Search, _workshops, ("code", "name"))

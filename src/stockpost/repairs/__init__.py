@@ -1,0 +1,1 @@
+"""Retrying, editing and dismissing transactions, one at a time or by filter."""

@@ -1,0 +1,82 @@
+"""Retrying or dismissing every failed transaction that a filter matches, in steps that leave room for posting."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import Struct, json
+from sqlalchemy import select, text
+
+from stockpost.delivery import repairs as deliveries
+from stockpost.hub import Hub
+from stockpost.reading.listing import Item, read_parameters
+from stockpost.reading.transactions import TransactionFilters, matching
+from stockpost.repairs import messages
+from stockpost.repairs.rights import repairable
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.registry import TYPES
+from stockpost.rules.senders import MANAGERS, OFFICE, Sender
+from stockpost.store.journal import Journal
+from stockpost.store.link import Link
+from stockpost.store.schema.transactions import UNFINISHED, transactions
+from stockpost.store.transactions import Transaction, fetch_transactions, show
+
+_STEP = 1000
+_SAMPLE = 20
+_MOVEMENTS = {name for name, kind in TYPES.items() if kind.rule and not kind.wakes}
+_COLUMNS = tuple(name for name in transactions.c.keys() if name != "payload")  # noqa: SIM118 - not a dict
+
+Action = Callable[[Journal, list[Transaction], list[Transaction]], None]
+
+
+class Outcome(Struct):
+    count: int  # matched by a dry run, else acted on
+    movements: int  # physical movements among those matched: whoever was refused may have reported them again
+    dry_run: bool
+    items: list[Item]  # the oldest few, as they were
+
+
+async def retry(hub: Hub, who: Sender, filters: Mapping[str, Any], note: str | None, dry_run: bool) -> Outcome:
+    def act(journal: Journal, inbound: list[Transaction], outbound: list[Transaction]) -> None:
+        messages.requeue(journal, who, [row.seq for row in inbound], note)
+        deliveries.retry(journal, who, outbound, note)
+
+    return await _repair(hub, who, OFFICE, "retry", filters, None if dry_run else act)
+
+
+async def dismiss(hub: Hub, who: Sender, filters: Mapping[str, Any], reason: str | None, dry_run: bool) -> Outcome:
+    def act(journal: Journal, inbound: list[Transaction], outbound: list[Transaction]) -> None:
+        messages.dismiss(journal, who, inbound, reason or "")
+        deliveries.dismiss(journal, who, outbound, reason or "", None)
+
+    if who.has_role(MANAGERS) and not dry_run and not (reason and any(filters.values())):
+        raise Refusal("invalid_request", "Give a reason, and at least one filter.")
+    return await _repair(hub, who, MANAGERS, "dismiss", filters, None if dry_run else act)
+
+
+async def _repair(
+    hub: Hub, who: Sender, roles: frozenset[str], name: str, filters: Mapping[str, Any], act: Action | None
+) -> Outcome:
+    def find(link: Link) -> tuple[Sequence[Any], list[Item]]:
+        who.require_role(roles, name)
+        if {"limit", "cursor", "order"} & filters.keys():
+            raise Refusal("invalid_request", "A bulk repair takes filters, and no paging.")
+        failed = select(transactions.c.seq, transactions.c.type).where(
+            text(UNFINISHED), transactions.c.status.in_(repairable(who))
+        )
+        found = sorted(map(tuple, link.all(matching(link, who, read_parameters(filters, TransactionFilters), failed))))
+        return found, [show(row) for row in fetch_transactions(link, [seq for seq, _ in found[:_SAMPLE]])]
+
+    found, sample = await hub.read(find, who)
+    outcome = Outcome(0 if act else len(found), sum(type in _MOVEMENTS for _, type in found), act is None, sample)
+    for start in range(0, len(found), _STEP) if act else ():
+        outcome.count += await hub.write(partial(_step, who, act, [seq for seq, _ in found[start : start + _STEP]]))
+    return outcome
+
+
+def _step(who: Sender, act: Any, seqs: list[int], journal: Journal) -> int:
+    """Only those that are still failed, now that the lock is held. Their payloads stay in the database."""
+    rows = [Transaction(*row) for row in json.decode(journal.link.fetch(transactions, ("seq",), seqs, _COLUMNS))]
+    rows = [row for row in rows if row.status in repairable(who)]
+    act(journal, [row for row in rows if not row.endpoint], [row for row in rows if row.endpoint])
+    return len(rows)

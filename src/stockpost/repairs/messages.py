@@ -1,0 +1,59 @@
+"""Putting failed messages back in line, or giving them up. The caller has checked the right to."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import update
+
+from stockpost.engine.attempts import LOAD_TYPES, authorized
+from stockpost.engine.turn import reread
+from stockpost.loads import progress
+from stockpost.rules.messages import MAX_BYTES, Arrival
+from stockpost.rules.refusals import AUDITED, DISMISSED, QUEUED, Refusal
+from stockpost.rules.registry import TYPES
+from stockpost.rules.senders import Sender
+from stockpost.store import outcomes
+from stockpost.store.journal import Journal
+from stockpost.store.schema.transactions import transactions
+from stockpost.store.transactions import Transaction, fetch_transactions
+
+
+def requeue(journal: Journal, who: Sender, seqs: Sequence[int], note: str | None) -> None:
+    outcomes.set_status(journal, seqs, QUEUED, "retried", who.name, note=note)
+    journal.has_queued = True
+
+
+def dismiss(journal: Journal, who: Sender, rows: Sequence[Transaction], reason: str) -> None:
+    outcomes.set_status(journal, [row.seq for row in rows], DISMISSED, "dismissed", who.name, reason=reason)
+    one_of_each = {(row.sender, row.type, row.document): row.seq for row in rows if row.type in LOAD_TYPES}
+    for transaction in fetch_transactions(journal.link, list(one_of_each.values())):
+        progress.after_message(journal, transaction)
+
+
+def edit(journal: Journal, who: Sender, transaction: Transaction, payload: bytes) -> None:
+    if len(payload) > MAX_BYTES:
+        raise Refusal("too_large", "A message may be at most 16 MiB.")
+    if transaction.format == "file":
+        raise Refusal(
+            "change_not_allowed", "This is a slice of an uploaded file. Correct the file and upload it again."
+        )
+    journal.remember(transaction.seq, "edited", transaction.status, who.name, transaction.payload)
+    journal.audit(
+        "transaction_edited", who.name, transaction.type, document=transaction.document, transaction=transaction
+    )
+    transaction.payload, transaction.editor = payload, who.name
+    transaction.format = "json" if transaction.format == "other" else transaction.format
+    edited = update(transactions).where(transactions.c.seq == transaction.seq)
+    journal.link.execute(edited.values(payload=payload, editor=who.name, format=transaction.format))
+
+
+def require_rights(journal: Journal, transaction: Transaction) -> None:
+    """Refuse now what would be forbidden in its turn, since that would end the transaction for good."""
+    submission = reread(journal, transaction)
+    kind = TYPES.get(submission.type)
+    try:
+        message = authorized(submission)
+        if submission.format == "json" and kind and kind.rule:
+            kind.rule(message, journal.books, Arrival(submission.sender, transaction.id, transaction.seq))
+    except Refusal as refusal:
+        if refusal.code in AUDITED:
+            raise refusal.about(transaction.document, transaction.workshop) from None
