@@ -1,0 +1,5 @@
+"""`stockpost demo`."""
+
+import typer
+
+app = typer.Typer()

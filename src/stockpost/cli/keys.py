@@ -1,0 +1,59 @@
+"""`stockpost key`."""
+
+from typing import Annotated
+
+import typer
+
+from stockpost.cli.options import COMMAND_LINE, DEFAULT_DB, Db, Role, Workshops, plain_errors
+
+app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+
+
+@app.command()
+def create(name: str, role: Role, workshop: Workshops = None, db: Db = DEFAULT_DB) -> None:
+    """Create the sender if it is new, and print a token. It is shown only this once."""
+    from stockpost.store import senders
+    from stockpost.store.journal import open_journal
+    from stockpost.store.migrating import migrated
+
+    with plain_errors(), migrated(db) as database, open_journal(database) as journal:
+        senders.ensure_sender(journal, COMMAND_LINE, name, role, workshop or ())
+        _, token = senders.create_key(journal, COMMAND_LINE, name)
+    print(token)
+
+
+@app.command("list")
+def list_keys(db: Db = DEFAULT_DB) -> None:
+    """List the keys, one a line, separated by tabs."""
+    from sqlalchemy import select
+
+    from stockpost.rules.times import to_datetime
+    from stockpost.store.migrating import migrated
+    from stockpost.store.schema.access import api_keys, senders
+
+    keys = select(api_keys, senders).join(senders, senders.c.name == api_keys.c.sender)
+    with plain_errors(), migrated(db) as database, database.read() as link:
+        print("id\tsender\trole\tworkshops\tcreated\tstate")
+        for key in link.all(keys.order_by(senders.c.name, api_keys.c.created_at)):
+            state = "revoked" if key.revoked_at else "disabled" if key.disabled else "live"
+            print(
+                key.id,
+                key.name,
+                key.role,
+                ",".join(key.workshops),
+                f"{to_datetime(key.created_at):%Y-%m-%d}",
+                state,
+                sep="\t",
+            )
+
+
+@app.command()
+def revoke(which: Annotated[str, typer.Argument(metavar="ID_OR_NAME")], db: Db = DEFAULT_DB) -> None:
+    """Revoke one key by its id, or all of a sender's keys by its name."""
+    from stockpost.store import senders
+    from stockpost.store.journal import open_journal
+    from stockpost.store.migrating import migrated
+
+    with plain_errors(), migrated(db) as database, open_journal(database) as journal:
+        revoked = senders.revoke_keys(journal, COMMAND_LINE, which)
+    print(f"Revoked {', '.join(revoked)}.")

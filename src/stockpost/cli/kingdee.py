@@ -1,0 +1,5 @@
+"""`stockpost kingdee`."""
+
+import typer
+
+app = typer.Typer()

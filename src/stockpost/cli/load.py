@@ -1,0 +1,5 @@
+"""`stockpost load`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`stockpost operations`."""
+
+import typer
+
+app = typer.Typer()

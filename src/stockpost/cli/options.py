@@ -1,0 +1,46 @@
+"""Options that several commands share, and how a command fails."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+COMMAND_LINE = "command line"  # the actor in the audit log
+
+
+def option(name: str, help: str, **more: Any) -> Any:
+    """Every option is an environment variable too."""
+    return typer.Option(f"--{name}", help=help, envvar="STOCKPOST_" + name.upper().replace("-", "_"), **more)
+
+
+DEFAULT_DB = "stockpost.db"
+DEFAULT_URL = "http://127.0.0.1:8420"
+
+Db = Annotated[str, option("db", "A file path, or a postgresql:// URL.")]
+Port = Annotated[int, option("port", "The port to listen on; 0 takes a free one.", min=0, max=65535)]
+Url = Annotated[str, option("url", "The running server.")]
+Token = Annotated[str, option("token", "From `stockpost key create`.", show_default=False)]
+Role = Annotated[str, option("role", "viewer, operator, shift_lead, partner, supervisor or admin.", show_default=False)]
+Workshops = Annotated[list[str] | None, option("workshop", "A workshop that the sender reaches. May be repeated.")]
+
+
+def fail(message: str, code: int = 1) -> NoReturn:
+    print(f"stockpost: {message}", file=sys.stderr)
+    raise typer.Exit(code)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """What a user can put right is one line, not a traceback."""
+    from stockpost.rules.refusals import Refusal
+    from stockpost.store.database import Unavailable
+    from stockpost.store.migrating import WrongDatabase
+
+    try:
+        yield
+    except (Refusal, WrongDatabase, OSError) as error:
+        fail(str(error))
+    except Unavailable as error:
+        fail(f"cannot use the database: {error}")

@@ -1,0 +1,67 @@
+"""`stockpost serve`."""
+
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import typer
+
+from stockpost.cli.options import DEFAULT_DB, Db, Port, fail, option, plain_errors
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    db: Db = DEFAULT_DB,
+    host: Annotated[str, option("host", "The address to listen on.")] = "127.0.0.1",
+    port: Port = 8420,
+    eof_wait: Annotated[
+        float, option("eof-wait", "Seconds that a load waits for stragglers after its EOF.", min=0, max=86_400)
+    ] = 300,
+    allow_network: Annotated[
+        list[str] | None,
+        option("allow-network", "A non-public network that endpoints may be in. May be repeated.", metavar="CIDR"),
+    ] = None,
+    timezone: Annotated[
+        str | None, option("timezone", "The plant's time zone, such as Asia/Shanghai. Default: this machine's.")
+    ] = None,
+    broker: Annotated[str | None, option("broker", "An amqp:// URL to take messages from.", metavar="URL")] = None,
+    inbox: Annotated[
+        Path | None, option("inbox", "A folder to take files from, with a subfolder for each partner.", metavar="DIR")
+    ] = None,
+    secrets_key: Annotated[
+        Path | None, option("secrets-key", "The file with the key that encrypts endpoints' secrets.", metavar="FILE")
+    ] = None,
+    keep_payloads: Annotated[
+        int | None,
+        option("keep-payloads", "Prune finished payloads after this many days. Default: never.", min=1, metavar="DAYS"),
+    ] = None,
+) -> None:
+    """Run the API, the console and all background work."""
+    from stockpost import server
+    from stockpost.settings import Settings
+
+    try:
+        networks = tuple(
+            ip_network(cidr.strip(), strict=False) for each in allow_network or () for cidr in each.split(",")
+        )
+    except ValueError as error:
+        fail(f"--allow-network: {error}", 2)
+    settings = Settings(
+        db, host, port, eof_wait, networks, plant_zone(timezone), broker, inbox, secrets_key, keep_payloads
+    )
+    with plain_errors():
+        server.serve(settings)
+
+
+def plant_zone(name: str | None) -> ZoneInfo:
+    from tzlocal import get_localzone
+
+    try:
+        return ZoneInfo(name) if name else get_localzone()
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        fail(
+            f"--timezone: {name or 'the zone of this machine'} is not a known time zone. Try one like Europe/Berlin.", 2
+        )

@@ -1,0 +1,5 @@
+"""`stockpost users`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""The doors other than HTTP: uploaded files, the broker and the watched folder."""

@@ -1,0 +1,5 @@
+"""The routes that manage endpoints."""
+
+from stockpost.web.api.routing import Route
+
+ROUTES: list[Route] = []

@@ -1,0 +1,102 @@
+"""The routes that take messages. They are plain ASGI, because routing would cost more than posting does."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import structlog
+
+from stockpost.engine.submissions import from_json
+from stockpost.engine.turn import fault
+from stockpost.hub import Hub
+from stockpost.intake.lines import post_lines
+from stockpost.rules.messages import MAX_BYTES
+from stockpost.rules.refusals import Refusal
+from stockpost.web.answers import Reply, bearer_token, idempotency_key, refusal_reply, reply_to
+
+log = structlog.get_logger()
+
+PREFIX = "/v1/messages"
+MAX_NDJSON_BYTES = 64 * 2**20
+MAX_NDJSON_LINES = 2_000_000  # more than fit if they are sound; each line costs an answer, even a bad one
+_IN_MEMORY = 4 * 2**20
+# curl sends the form type unless it is told otherwise.
+_JSON_TYPES = (b"", b"application/json", b"application/x-www-form-urlencoded")
+
+Receive = Callable[[], Awaitable[Any]]
+Send = Callable[[Any], Awaitable[None]]
+Headers = dict[bytes, bytes]
+
+
+class Disconnected(Exception):
+    pass
+
+
+async def serve(hub: Hub, scope: Any, receive: Receive, send: Send) -> None:
+    headers: Headers = dict(scope["headers"])
+    type = scope["path"][len(PREFIX) + 1 :]
+    try:
+        if not type:
+            return await _many(hub, headers, receive, send)
+        reply = await _one(hub, type, headers, receive)
+    except Disconnected:
+        return None
+    except Refusal as refusal:
+        reply = refusal_reply(refusal)
+    except Exception:
+        log.exception("internal_error", path=scope["path"])
+        reply = refusal_reply(fault())
+    await send(_start(reply.status, reply.headers, len(reply.body)))
+    return await send({"type": "http.response.body", "body": reply.body})
+
+
+async def _one(hub: Hub, type: str, headers: Headers, receive: Receive) -> Reply:
+    sender = await hub.authenticate(bearer_token(headers))
+    payload = await read_body(headers, receive, MAX_BYTES)
+    media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
+    format = "json" if media_type in _JSON_TYPES or media_type.endswith(b"+json") else "other"
+    answer = await hub.send(from_json(sender, type, idempotency_key(headers), payload, format))
+    return reply_to(answer, headers)
+
+
+async def _many(hub: Hub, headers: Headers, receive: Receive, send: Send) -> None:
+    sender = await hub.authenticate(bearer_token(headers))
+    hub.require_room()
+    with SpooledTemporaryFile(_IN_MEMORY) as lines, SpooledTemporaryFile(_IN_MEMORY) as answers:
+        count = 0
+        async for chunk in body_chunks(headers, receive, MAX_NDJSON_BYTES):
+            lines.write(chunk)
+            count += chunk.count(b"\n")
+        if count > MAX_NDJSON_LINES:
+            raise Refusal("too_large", "A request may have at most {limit} lines.", limit=MAX_NDJSON_LINES)
+        lines.seek(0)
+        await post_lines(hub, sender, lines, answers)
+        await send(_start(200, [(b"content-type", b"application/x-ndjson")], answers.tell()))
+        answers.seek(0)
+        while chunk := answers.read(2**20):
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
+
+
+async def read_body(headers: Headers, receive: Receive, limit: int) -> bytes:
+    return b"".join([chunk async for chunk in body_chunks(headers, receive, limit)])
+
+
+async def body_chunks(headers: Headers, receive: Receive, limit: int) -> AsyncIterator[bytes]:
+    """Refuses a body past the limit as soon as that is known, before reading it if its length is stated."""
+    size, more = 0, int(headers.get(b"content-length", 0)) <= limit
+    while more:
+        event = await receive()
+        if event["type"] != "http.request":
+            raise Disconnected
+        size += len(event["body"])
+        if size > limit:
+            break
+        yield event["body"]
+        if not event["more_body"]:
+            return
+    raise Refusal("too_large", "This request may be at most {limit} MiB.", limit=limit // 2**20)
+
+
+def _start(status: int, headers: list[tuple[bytes, bytes]], length: int) -> dict[str, Any]:
+    return {"type": "http.response.start", "status": status, "headers": [*headers, (b"content-length", b"%d" % length)]}

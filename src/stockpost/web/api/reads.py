@@ -1,0 +1,95 @@
+"""The routes that read."""
+
+from collections.abc import Callable
+from typing import Any
+
+from litestar import Response
+from msgspec import Struct
+
+from stockpost.reading import (
+    audit,
+    failures,
+    histories,
+    ledger,
+    loads,
+    master_data,
+    orders,
+    stock,
+    transactions,
+    work_orders,
+)
+from stockpost.reading.listing import READERS, Item, Listing, read_parameters
+from stockpost.rules.messages import Count
+from stockpost.rules.senders import EVERYONE, Sender
+from stockpost.store.link import Link
+from stockpost.web.api.routing import Call, Route
+from stockpost.web.exports import csv_download
+
+LISTINGS = (
+    stock.STOCK,
+    ledger.LEDGER,
+    transactions.TRANSACTIONS,
+    failures.FAILURES,
+    work_orders.WORK_ORDERS,
+    work_orders.HOLDS,
+    orders.RECEIVE_ORDERS,
+    orders.SHIPPING_ORDERS,
+    master_data.PARTS,
+    master_data.WAREHOUSES,
+    master_data.CARRIERS,
+    master_data.WORKSHOPS,
+    loads.LOADS,
+    loads.DIFFERENCES,
+    audit.AUDIT,
+)
+_MEDIA_TYPES = {"json": "application/json", "file": "application/json", "xml": "application/xml"}
+# A payload is a sender's text, so a browser must never run it.
+_INERT = {"content-security-policy": "sandbox; default-src 'none'", "x-content-type-options": "nosniff"}
+
+
+class PayloadVersion(Struct, forbid_unknown_fields=True):
+    version: Count | None = None
+
+
+def list_route(listing: Listing) -> Route:
+    async def answer(call: Call) -> Any:
+        parameters = dict(call.parameters) | ({"id": call.target} if call.target else {})
+        wants_csv = b"text/csv" in call.headers.get(b"accept", b"")
+        if parameters.get("format") in ("csv", "json"):
+            wants_csv = parameters.pop("format") == "csv"
+        if wants_csv:
+            return await csv_download(call.hub, call.who, listing, parameters)
+        return await call.read(lambda link: listing.page(link, call.who, parameters))
+
+    return Route("GET", f"/v1/{listing.name}", listing.summary, listing.roles, answer, query=listing.filters)
+
+
+def item_route(path: str, summary: str, roles: frozenset[str], find: Callable[[Link, Sender, str], Item]) -> Route:
+    async def answer(call: Call) -> Item:
+        return await call.read(lambda link: find(link, call.who, call.target))
+
+    return Route("GET", path, summary, roles, answer)
+
+
+async def _payload(call: Call) -> Response[bytes]:
+    version = read_parameters(dict(call.parameters), PayloadVersion).version
+    payload, format = await call.read(lambda link: histories.payload(link, call.who, call.target, version))
+    return Response(payload, media_type=_MEDIA_TYPES.get(format, "application/octet-stream"), headers=_INERT)
+
+
+ROUTES = [
+    *map(list_route, LISTINGS),
+    item_route("/v1/transactions/{id}", "A transaction, with its history", transactions.ROLES, histories.transaction),
+    Route(
+        "GET",
+        "/v1/transactions/{id}/payload",
+        "A payload, byte for byte",
+        transactions.ROLES,
+        _payload,
+        query=PayloadVersion,
+    ),
+    item_route("/v1/work-orders/{number}", "A work order, with its completions", EVERYONE, work_orders.work_order),
+    item_route("/v1/receive-orders/{number}", "A receive order", READERS, orders.receive_order),
+    item_route("/v1/shipping-orders/{number}", "A shipping order", READERS, orders.shipping_order),
+    item_route("/v1/loads/{id}", "A load", READERS, loads.load),
+]

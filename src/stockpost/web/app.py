@@ -1,0 +1,69 @@
+"""The ASGI application."""
+
+from functools import cache
+from typing import Any
+
+import structlog
+from litestar import Litestar, Response, get
+from litestar.datastructures import State
+from litestar.exceptions import HTTPException
+from msgspec import json
+
+from stockpost.engine.turn import fault
+from stockpost.hub import Hub
+from stockpost.rules.refusals import Refusal
+from stockpost.web.answers import refusal_reply
+from stockpost.web.api import endpoints, loads, messages, openapi, operations, reads, repairs, senders
+from stockpost.web.api.routing import AnyRequest, as_response
+from stockpost.web.console import routes as console
+
+log = structlog.get_logger()
+
+ROUTES = [*reads.ROUTES, *repairs.ROUTES, *loads.ROUTES, *endpoints.ROUTES, *senders.ROUTES, *operations.ROUTES]
+_HTTP_CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
+
+
+def create_app(hub: Hub) -> Any:
+    pages: Any = Litestar(
+        [*[route.handler() for route in ROUTES], *operations.OPEN, _openapi, *console.handlers()],
+        state=State({"hub": hub, "openapi": _document}),
+        exception_handlers={Exception: _as_problem},
+        openapi_config=None,
+        logging_config=None,
+        debug=False,
+    )
+
+    async def app(scope: Any, receive: Any, send: Any) -> None:
+        path = scope["path"]
+        if scope["method"] == "POST" and (path.startswith(messages.PREFIX + "/") or path == messages.PREFIX):
+            await messages.serve(hub, scope, receive, send)
+        else:
+            await pages(scope, receive, send)
+
+    return app
+
+
+@cache
+def _document() -> dict[str, Any]:
+    return openapi.document(ROUTES)
+
+
+@get("/openapi.json")
+async def _openapi() -> Response[bytes]:
+    return Response(json.encode(_document()), media_type="application/json")
+
+
+def _as_problem(request: AnyRequest, error: Exception) -> Response[Any]:
+    if isinstance(error, Refusal):
+        refusal = error
+    elif isinstance(error, HTTPException) and error.status_code < 500:
+        refusal = Refusal(_HTTP_CODES.get(error.status_code, "invalid_request"), "{problem}.", problem=error.detail)
+    elif isinstance(error, messages.Disconnected):
+        refusal = Refusal("invalid_request", "The request was cut off.")
+    else:
+        log.error("internal_error", path=request.scope["path"], exc_info=error)
+        refusal = fault()
+    response = as_response(refusal_reply(refusal))
+    if isinstance(error, HTTPException):
+        response.headers.update(error.headers or {})
+    return response
