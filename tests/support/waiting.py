@@ -1,0 +1,26 @@
+import os
+import socket
+import time
+
+import pytest
+
+
+def eventually(check, timeout=15.0):
+    """The first true value of `check`."""
+    deadline = time.monotonic() + timeout
+    while not (value := check()):
+        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def require(present, what):
+    """Skip for want of a server or a browser; in CI, fail."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
