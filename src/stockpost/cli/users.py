@@ -1,5 +1,104 @@
-"""`stockpost users`."""
+"""`stockpost user`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
-app = typer.Typer()
+from stockpost.cli.options import COMMAND_LINE, DEFAULT_DB, Db, Role, Workshops, plain_errors
+
+if TYPE_CHECKING:
+    from stockpost.store.journal import Journal
+
+app = typer.Typer(help="Manage the people who sign in to the console.", no_args_is_help=True)
+
+
+@app.command()
+def create(name: str, role: Role, workshop: Workshops = None, db: Db = DEFAULT_DB) -> None:
+    """Create a person. The password comes from a prompt, or from standard input."""
+    from stockpost.store import people
+
+    hashed = _new_password()
+    with _journal(db) as journal:
+        people.create_person(journal, COMMAND_LINE, name, role, workshop or (), hashed)
+    print(f"{name} can sign in.")
+
+
+@app.command()
+def password(name: str, db: Db = DEFAULT_DB) -> None:
+    """Set a new password, and sign the person out everywhere."""
+    from stockpost.store import people
+
+    hashed = _new_password()
+    with _journal(db) as journal:
+        people.set_password(journal, COMMAND_LINE, name, hashed)
+    print(f"{name} has a new password.")
+
+
+@app.command("sign-out")
+def sign_out(name: str, db: Db = DEFAULT_DB) -> None:
+    """Sign a person out everywhere."""
+    from stockpost.store import people
+
+    with _journal(db) as journal:
+        people.revoke_sessions(journal, COMMAND_LINE, name)
+    print(f"{name} is signed out.")
+
+
+@app.command()
+def disable(name: str, db: Db = DEFAULT_DB) -> None:
+    """Sign a person out, and stop their password and their keys from working."""
+    from stockpost.store import people, senders
+
+    with _journal(db) as journal:
+        senders.change_sender(journal, COMMAND_LINE, name, senders.Change(disabled=True))
+        people.revoke_sessions(journal, COMMAND_LINE, name)
+    print(f"{name} is disabled.")
+
+
+@app.command()
+def enable(name: str, db: Db = DEFAULT_DB) -> None:
+    """Undo `disable`."""
+    from stockpost.store import senders
+
+    with _journal(db) as journal:
+        senders.change_sender(journal, COMMAND_LINE, name, senders.Change(disabled=False))
+    print(f"{name} is enabled.")
+
+
+@app.command("list")
+def list_people(db: Db = DEFAULT_DB) -> None:
+    """List the people, one a line, separated by tabs."""
+    from sqlalchemy import select
+
+    from stockpost.store.migrating import migrated
+    from stockpost.store.schema.access import senders
+    from stockpost.store.schema.people import passwords
+
+    people = select(senders).join(passwords, passwords.c.sender == senders.c.name).order_by(senders.c.name)
+    with plain_errors(), migrated(db) as database, database.read() as link:
+        print("name\trole\tworkshops\tstate")
+        for each in link.all(people):
+            print(each.name, each.role, ",".join(each.workshops), "disabled" if each.disabled else "live", sep="\t")
+
+
+def _new_password() -> str:
+    from stockpost.store.people import hash_password
+
+    if sys.stdin.isatty():
+        typed = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
+    else:
+        typed = sys.stdin.readline().rstrip("\r\n")
+    with plain_errors():
+        return hash_password(typed)
+
+
+@contextmanager
+def _journal(db: str) -> Iterator["Journal"]:
+    from stockpost.store.journal import open_journal
+    from stockpost.store.migrating import migrated
+
+    with plain_errors(), migrated(db) as database, open_journal(database) as journal:
+        yield journal
