@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from stockpost.rules.messages import Text
+
 ROLES = (
     "part",
     "quantity",
@@ -24,14 +26,14 @@ ROLES = (
 class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A column is named by its heading, or by its number counted from 1."""
 
-    warehouse: str | None = None
-    warehouse_from: list[str] = []
-    where: dict[str, str] = {}
-    columns: dict[str, str] = {}
+    warehouse: Text | None = None
+    warehouse_from: list[Text] = []
+    where: dict[Text, Text] = {}
+    columns: dict[Text, Text] = {}
     """Role to column. An empty name says that no column has this role."""
     decimal: Literal[".", ",", "point", "comma"] | None = None
-    encoding: str | None = None
-    sheet: str | None = None
+    encoding: Text | None = None
+    sheet: Text | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     sum_repeats: bool = False
     """Add up a SKU that is repeated under different products."""

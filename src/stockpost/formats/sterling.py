@@ -63,7 +63,7 @@ def peek(payload: bytes, eof_root: str = "EOF") -> tuple[str | None, str | None]
             elif name_of(element) == "Item":
                 item = element
                 break
-    if name == eof_root.rpartition(":")[2]:
+    if name in ("EOF", eof_root.rpartition(":")[2]):
         kind = "load.eof"
     elif name == "Inventory":
         kind = "load.batch" if group else "load.file"

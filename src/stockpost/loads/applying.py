@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Text, func, insert, literal, null, select
+from sqlalchemy import BigInteger, Text, delete, func, insert, literal, null, select
 
 from stockpost.loads.comparing import Comparison
 from stockpost.loads.records import Load, save
 from stockpost.rules.times import to_optional_datetime
 from stockpost.store.journal import Journal
 from stockpost.store.link import Link
-from stockpost.store.schema.loads import comparisons, differences, load_rows
-from stockpost.store.schema.stock import ledger, positions
+from stockpost.store.schema.loads import comparisons, differences, load_lots, load_rows
+from stockpost.store.schema.stock import ledger, lots, positions
 from stockpost.store.transactions import fetch_transactions
 
 COUNT_ACCOUNT = "load_difference"
@@ -60,7 +60,7 @@ def finish_if_small(journal: Journal, load: Load) -> bool:
 
 def conclude(journal: Journal, load: Load, comparison: Comparison) -> None:
     load.comparison, load.counts, load.due_at = comparison.seq, dict(comparison.counts), None
-    if comparison.is_superseded():
+    if load.batches and comparison.is_superseded():
         load.state, load.reason = "superseded", None
     elif reason := _reason_to_hold(journal.link, load, comparison):
         hold(journal, load, reason)
@@ -68,12 +68,22 @@ def conclude(journal: Journal, load: Load, comparison: Comparison) -> None:
         load.scope, load.as_of = comparison.scope or "partial", comparison.load.as_of
         load.state, load.reason, load.applied_at = "applied", None, journal.tick()
         _post(journal, load)
+        date_lots(journal, load)
         announce(journal, "load.applied", load)
     save(journal, load)
 
 
+def date_lots(journal: Journal, load: Load) -> None:
+    own = load_lots.c.load_seq == load.seq
+    if journal.link.one(select(load_lots.c.part).where(own).limit(1)):
+        journal.flush()
+        journal.link.upsert_from(lots, select(load_lots.c.part, load_lots.c.lot, load_lots.c.expires_on).where(own))
+        journal.link.execute(delete(load_lots).where(own))
+
+
 def hold(journal: Journal, load: Load, reason: str) -> None:
     load.state, load.reason, load.due_at = "held" if load.approvable else "cancelled", reason, None
+    load.decided_by = None
     if load.approvable:
         announce(journal, "load.held", load)
 
@@ -102,29 +112,33 @@ def announce(journal: Journal, event: str, load: Load) -> None:
 
 def count_verdict(load: Load) -> str | None:
     """`met`, `counts_exceeded` or `counts_unmet`; None if the EOF has no counts."""
-    # A dismissed batch did arrive, but nobody knows how many rows it had.
-    batches = (load.batches + load.dismissed, load.expected_batches)
-    pairs = [batches] if load.dismissed else [batches, (load.rows, load.expected_rows)]
+    pairs = ((load.batches, load.expected_batches), (load.rows, load.expected_rows))
     stated = [(have, expected) for have, expected in pairs if expected is not None]
     if not stated:
         return None
     if any(have > expected for have, expected in stated):
         return "counts_exceeded"
+    if load.dismissed and any(have < expected for have, expected in stated):
+        # A dismissed batch did arrive, but nobody knows how many rows it had.
+        if load.expected_batches is None:
+            return None
+        return "met" if load.batches + load.dismissed >= load.expected_batches else "counts_unmet"
     return "met" if all(have == expected for have, expected in stated) else "counts_unmet"
 
 
 def _reason_to_hold(link: Link, load: Load, comparison: Comparison) -> str | None:
-    if load.warehouse is None:
+    if not load.batches:
         return "no_batches"
+    scope_matters = comparison.scope is None and comparison.counts["unlisted"]
     if load.decided_by:
-        return None
+        return "scope_unknown" if scope_matters else None
     if (counted := count_verdict(load)) not in (None, "met"):
         return counted
     if comparison.counts["has_repeats"]:
         return "repeated_position"
     if load.pictured_at > comparison.load.pictured_at:
         return "as_of_ahead"
-    if comparison.scope is None and comparison.counts["unlisted"]:
+    if scope_matters:
         return "scope_unknown"
     if comparison.scope == "complete":
         if link.one(select(load_rows.c.part).where(load_rows.c.load_seq == load.seq).limit(1)) is None:

@@ -1,12 +1,10 @@
 """A batch: checked, then staged. Stock changes only if its load has applied already."""
 
-from typing import Any
-
 from msgspec import json
 
-from stockpost.loads import late_news
+from stockpost.loads import applying, late_news
 from stockpost.loads.checking import Checked, as_columns, check
-from stockpost.loads.partners import find_settings, settings_in
+from stockpost.loads.partners import find_settings, settings_in, unknown_partner
 from stockpost.loads.records import OPEN, Load, open_load, save
 from stockpost.rules.lines import unknown_warehouse
 from stockpost.rules.load_messages import BatchHeader, Columns, FileBatch, LoadBatch
@@ -14,41 +12,56 @@ from stockpost.rules.messages import Arrival
 from stockpost.rules.postings import Posting
 from stockpost.rules.records import Record, Warehouse
 from stockpost.rules.refusals import Refusal, together
-from stockpost.rules.times import MINUTE, to_micros
+from stockpost.rules.times import to_micros
 from stockpost.store.journal import Journal
-from stockpost.store.schema.loads import load_rows
-
-CLOCK_SKEW = 5 * MINUTE
+from stockpost.store.schema.loads import load_lots, load_rows
 
 
 def stage(journal: Journal, message: LoadBatch | FileBatch, arrival: Arrival) -> Posting:
     load = open_load(journal, arrival.sender.name, message.group)
-    if load.state not in OPEN and not load.takes_late_batch(arrival.seq):
+    if load.state not in OPEN and not _is_straggler(load, message, arrival):
         raise closed(load)
+    if not load.batches:
+        _begin(journal, load, message)
     partner = _partner(journal, message, load)
     _require_agreement(message, load, partner)
 
     errors: list[Refusal] = []
     settings = settings_in(journal, partner)
     columns = message.columns if isinstance(message, FileBatch) else as_columns(message.rows, errors)
-    unknown_parts = (isinstance(message, FileBatch) and message.unknown_parts) or settings.unknown_parts
+    creates = isinstance(message, FileBatch) and message.create_parts
     stored = journal.books.warehouses[message.warehouse]
-    if stored is None and unknown_parts != "create":
+    if stored is None and not creates:
         errors.insert(0, unknown_warehouse(message.warehouse))
     warehouse = stored or Warehouse(message.warehouse, organization=_organization(columns))
     journal.books.write()  # parts that this commit has only just created
-    checked = check(journal.link, columns, warehouse, settings, unknown_parts, errors)
+    checked = check(journal.link, columns, warehouse, settings, "create" if creates else settings.unknown_parts, errors)
     if load.state == "applied":
         _require_unlisted(journal, load, checked)
 
     _join(load, message, partner, arrival, checked, len(columns.parts))
     rows = [(load.seq, *key, load.batches, quantity) for key, quantity in checked.totals.items()]
     journal.link.insert(load_rows, rows)
+    if checked.expiries:
+        journal.link.upsert(load_lots, [(load.seq, *lot, day) for lot, day in checked.expiries.items()])
     _create_missing(journal, load, message, checked, None if stored else warehouse)
     if load.state == "applied":
+        applying.date_lots(journal, load)
         late_news.recompute_covered(journal, load, list(checked.totals))
     save(journal, load)
     return Posting({"load": load.id, "group": load.group_id, "rows": len(columns.parts), "skipped": checked.skipped})
+
+
+def _is_straggler(load: Load, message: BatchHeader, arrival: Arrival) -> bool:
+    return load.takes_late_batch(arrival.seq) and message.warehouse == load.warehouse and message.apply
+
+
+def _begin(journal: Journal, load: Load, message: LoadBatch | FileBatch) -> None:
+    """A load shows its warehouse even if all of its batches fail. Only one that is staged binds the others."""
+    load.warehouse = message.warehouse
+    if isinstance(message, FileBatch):
+        load.file, load.approvable = message.file, not message.dry_run
+    save(journal, load)
 
 
 def closed(load: Load) -> Refusal:
@@ -63,7 +76,7 @@ def closed(load: Load) -> Refusal:
 def _partner(journal: Journal, message: BatchHeader, load: Load) -> str:
     partner = message.partner or load.partner or load.sender
     if partner not in (load.sender, load.partner) and not find_settings(journal.link, [partner]):
-        raise together([Refusal("unknown_partner", "Partner {partner} does not exist.", partner=partner)])
+        raise together([unknown_partner(partner)])
     return partner
 
 
@@ -98,41 +111,30 @@ def _join(
     load.rows += message.items if isinstance(message, LoadBatch) and message.items is not None else rows
     load.skipped += checked.skipped
     load.revision += 1
-    load.last_batch_at = max(load.last_batch_at, arrival.seq)
     if load.state == "applied":
         return
     load.warehouse, load.partner, load.scope = message.warehouse, partner, load.scope or message.scope
     load.apply = load.apply and message.apply
-    load.decided_by, load.overdue = None, False  # nobody has approved these rows
+    load.decided_by = None  # nobody has approved these rows
     states = {key[2] for key in checked.totals}.union(load.states)
     if isinstance(message, FileBatch):
         load.repeats = "sum"  # a file is one list, however it was sliced
         states.update(message.states)
     load.states = tuple(sorted(states))
-    _date(load, message, arrival)
-
-
-def _date(load: Load, message: BatchHeader, arrival: Arrival) -> None:
-    first = load.first_batch_at = min(arrival.seq, load.first_batch_at or arrival.seq)
-    if message.as_of:
-        stated = to_micros(message.as_of)
-        load.as_of = min(stated, load.pictured_at) if load.as_of_stated else stated
-        load.as_of_stated = True
-    if not load.as_of_stated or first < load.pictured_at <= first + CLOCK_SKEW:
-        load.as_of = first
+    load.date(arrival.seq, to_micros(message.as_of) if message.as_of else None)
 
 
 def _organization(columns: Columns) -> str | None:
     return next(filter(None, columns.organizations or ()), None)
 
 
-def _create_missing(journal: Journal, load: Load, message: Any, checked: Checked, warehouse: Warehouse | None) -> None:
+def _create_missing(
+    journal: Journal, load: Load, message: BatchHeader, checked: Checked, warehouse: Warehouse | None
+) -> None:
     new: list[Record] = [*checked.new_parts, *([warehouse] if warehouse else [])]
-    if isinstance(message, FileBatch) and not message.apply:
-        load.approvable = load.approvable and not new  # a dry run creates nothing
-        if new:
-            return
-    journal.books.save([*new, *checked.lots])
+    if new and isinstance(message, FileBatch) and message.dry_run:
+        return
+    journal.books.save(new)
     journal.created += [f"part/{part.number}" for part in checked.new_parts]
     if warehouse:
         journal.created.append(f"warehouse/{warehouse.code}")

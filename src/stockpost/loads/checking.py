@@ -1,9 +1,8 @@
 """Checking a batch's rows against the parts, the warehouse and the partner's settings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import count, repeat
-from typing import Any
 
 from msgspec import Struct, json
 
@@ -13,7 +12,7 @@ from stockpost.rules.lines import exact, lot_of, measure, unknown_part
 from stockpost.rules.load_messages import Columns, LoadRow
 from stockpost.rules.postings import too_large_balance
 from stockpost.rules.quantities import LIMIT, PIECE, same_unit
-from stockpost.rules.records import Lot, Part, Warehouse
+from stockpost.rules.records import Part, Warehouse
 from stockpost.rules.refusals import Refusal, refuse_if_any
 from stockpost.store.link import Link
 from stockpost.store.schema.stock import parts as parts_table
@@ -26,7 +25,7 @@ class Checked(Struct):
     totals: dict[Key, int]  # within one batch, rows of one position add up
     skipped: int
     new_parts: list[Part]
-    lots: list[Lot]
+    expiries: dict[tuple[str, str], str]  # by part and lot
 
 
 def as_columns(rows: list[LoadRow], errors: list[Refusal]) -> Columns:
@@ -65,7 +64,7 @@ def check(
         else columns.units
     )
     parts = _fetch_kinds(link, numbers)
-    new_parts = _new_parts(numbers, units, columns, parts) if unknown_parts == "create" else {}
+    new_parts = _new_parts(numbers, units, columns, parts, settings) if unknown_parts == "create" else {}
     parts |= new_parts
 
     @cache
@@ -77,7 +76,7 @@ def check(
     skipped = 0
     places = zip(_or_blank(columns.states), _or_blank(columns.supplies), _or_blank(columns.organizations), strict=False)
     for row, number, quantity, lot, unit, place in zip(
-        columns.rows or count(1),
+        columns.rows or count(columns.first_row),
         numbers,
         columns.millionths,
         _or_blank(columns.lots),
@@ -104,7 +103,7 @@ def check(
     return Checked(totals, skipped, list(new_parts.values()), _expiries(numbers, columns, parts))
 
 
-def _or_blank(column: list[str] | None) -> Iterable[str]:
+def _or_blank(column: Sequence[str] | None) -> Iterable[str]:
     return column or repeat("")
 
 
@@ -119,9 +118,10 @@ def _fetch_kinds(link: Link, numbers: list[str]) -> dict[str, Part]:
 
 
 def _new_parts(
-    numbers: list[str], units: list[str] | None, columns: Columns, known: dict[str, Part]
+    numbers: list[str], units: list[str] | None, columns: Columns, known: dict[str, Part], settings: PartnerSettings
 ) -> dict[str, Part]:
     tracked = {number for number, lot in zip(numbers, columns.lots or (), strict=False) if lot}
+    tracked.update(settings.own_codes(columns.lot_tracked))
     new: dict[str, Part] = {}
     for number, unit, description in zip(numbers, _or_blank(units), _or_blank(columns.descriptions), strict=False):
         if number not in known and number not in new:
@@ -130,12 +130,6 @@ def _new_parts(
     return new
 
 
-def _expiries(numbers: list[str], columns: Columns, parts: dict[str, Any]) -> list[Lot]:
-    if not (columns.lots and columns.expires_on and any(columns.expires_on)):
-        return []
-    rows = zip(numbers, columns.lots, columns.expires_on, strict=True)
-    return [
-        Lot(number, lot, day)
-        for number, lot, day in rows
-        if lot and day and number in parts and parts[number].lot_tracked
-    ]
+def _expiries(numbers: list[str], columns: Columns, parts: dict[str, Part]) -> dict[tuple[str, str], str]:
+    rows = zip(numbers, columns.lots or (), columns.expires_on or (), strict=False)
+    return {(part, lot): day for part, lot, day in rows if day and lot and part in parts and parts[part].lot_tracked}

@@ -10,7 +10,7 @@ from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN, Load, loads_where
 from stockpost.rules.times import HOUR
 from stockpost.store.database import Database
 from stockpost.store.journal import Journal
-from stockpost.store.schema.loads import UNCLEARED, comparisons, differences, load_rows, loads
+from stockpost.store.schema.loads import UNCLEARED, comparisons, differences, load_lots, load_rows, loads
 
 Step = Callable[[Journal], object]
 
@@ -35,6 +35,7 @@ def steps(database: Database, now: int) -> Iterator[Step]:
             yield from _clear_older(database, load, settled)
         else:
             yield from _deletions(database, load_rows, load_rows.c.load_seq == load.seq)
+            yield from _deletions(database, load_lots, load_lots.c.load_seq == load.seq)
         yield partial(_execute, update(loads).where(loads.c.seq == load.seq).values(cleared=True))
 
 

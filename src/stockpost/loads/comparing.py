@@ -29,7 +29,7 @@ class Comparison:
         link.expect_large_sets()
         self.seq = seq
         self.revision = load.revision
-        self.scope = "partial" if load.dismissed else load.scope or settings_of(link, load.partner).scope
+        self.scope = effective_scope(link, load)
         # With no scope, see whether it matters. A picture dated ahead is shown as approving it would apply it.
         self.load = replace(load, scope=self.scope or "complete", as_of=min(load.pictured_at, load.first_batch_at or 0))
         self.counts: Counter[str] = Counter()
@@ -79,6 +79,10 @@ class Comparison:
         found = [each for each in found if each.worth_showing()]
         self.counts.update(tally(found))
         return found
+
+
+def effective_scope(link: Link, load: Load) -> str | None:
+    return "partial" if load.dismissed else load.scope or settings_of(link, load.partner).scope
 
 
 def reckon_positions(

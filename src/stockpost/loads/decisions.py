@@ -6,16 +6,15 @@ from msgspec import Struct
 from sqlalchemy import delete, exists, select
 
 from stockpost.loads import progress
-from stockpost.loads.records import OPEN, Load, find_load, save
+from stockpost.loads.cancelling import withdraw
+from stockpost.loads.comparing import effective_scope
+from stockpost.loads.records import OPEN, Load, find_load
 from stockpost.rules.load_messages import Scope
 from stockpost.rules.messages import Text
-from stockpost.rules.refusals import DISMISSED, FAILED, QUEUED, Refusal
+from stockpost.rules.refusals import Refusal
 from stockpost.rules.senders import MANAGERS, Sender
-from stockpost.store import outcomes
 from stockpost.store.journal import Journal
-from stockpost.store.schema.base import unindexed
 from stockpost.store.schema.loads import load_rows
-from stockpost.store.schema.transactions import transactions
 
 
 class Approval(Struct, forbid_unknown_fields=True):
@@ -27,7 +26,7 @@ class Approval(Struct, forbid_unknown_fields=True):
 def approve(journal: Journal, who: Sender, id: str, approval: Approval) -> Load:
     who.require_role(MANAGERS, "load approval")
     load = _find(journal, id)
-    if load.state != "held" or load.warehouse is None:
+    if load.state != "held" or not load.batches:
         raise Refusal(
             "change_not_allowed",
             "Only a held load that has batches can be approved. This one is {state}.",
@@ -38,40 +37,29 @@ def approve(journal: Journal, who: Sender, id: str, approval: Approval) -> Load:
         raise Refusal(
             "invalid_request", "A position is listed twice. Say `repeats`: `sum` adds them, `last` keeps the last."
         )
-    if load.reason == "scope_unknown" and approval.scope is None:
+    scope = approval.scope or effective_scope(journal.link, load)
+    if scope is None and load.counts.get("unlisted"):
         raise Refusal("invalid_request", "Say whether the load's `scope` is `complete` or `partial`.")
     if load.dismissed and approval.scope == "complete":
         raise Refusal("change_not_allowed", "A batch was dismissed, so the load can only be partial.")
     if load.repeats == "last":
         _keep_last(journal, load)
-    load.scope, load.decided_by, load.note = approval.scope or load.scope, who.name, approval.note
+    load.scope, load.decided_by, load.note = scope, who.name, approval.note
     load.revision += 1
-    detail = f"Held as {load.reason}; approved as {load.scope}. {approval.note or ''}".strip()
+    detail = f"Held as {load.reason}; approved as {scope or 'partial'}. {approval.note or ''}".strip()
     journal.audit("load_approved", who.name, detail, document=load.group_id)
     progress.review(journal, load)
     return load
 
 
 def cancel(journal: Journal, who: Sender, id: str, reason: str | None = None) -> Load:
-    """A partner may withdraw its own load. The group's failed messages are given up with it."""
+    """A partner may withdraw its own load."""
     load = _find(journal, id)
     if who.name != load.sender:
         who.require_role(MANAGERS, "load cancellation")
     if load.state not in OPEN:
         raise Refusal("change_not_allowed", "The load is {state} already.", state=load.state)
-    load.state, load.due_at, load.decided_by, load.note = "cancelled", None, who.name, reason
-    load.revision += 1
-    save(journal, load)
-    message = transactions.c
-    unfinished = select(message.seq).where(
-        message.document == load.group_id,
-        unindexed(message.sender) == load.sender,
-        unindexed(message.type).in_(["load.batch", "load.eof"]),
-        message.status.in_([*FAILED, QUEUED]),
-    )
-    journal.flush()
-    seqs = list(journal.link.execute(unfinished).scalars())
-    outcomes.set_status(journal, seqs, DISMISSED, "dismissed", who.name, reason="Its load was cancelled.")
+    withdraw(journal, load, who.name, reason)
     journal.audit("load_cancelled", who.name, reason or "", document=load.group_id)
     return load
 

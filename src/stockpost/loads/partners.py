@@ -1,15 +1,18 @@
 """A partner's load settings."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, json
+from msgspec import Meta, Struct, convert, json, to_builtins
+from sqlalchemy import update
 
 from stockpost.formats.layout import Layout
+from stockpost.rules.decoding import UNREADABLE, is_code, plain
 from stockpost.rules.load_messages import Scope, UnknownParts
 from stockpost.rules.messages import Code
 from stockpost.rules.records import State, Warehouse
 from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import ADMINS, Sender
 from stockpost.store.journal import Journal
 from stockpost.store.link import Link
 from stockpost.store.schema.access import partners
@@ -26,6 +29,10 @@ class PartnerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     unknown_parts: UnknownParts = "block"
     part_codes: Literal["as_sent", "strip_zeros", "pad_zeros"] = "as_sent"
     eof_root: Code = "EOF"
+
+    def __post_init__(self) -> None:
+        if self.eof_root.rpartition(":")[2] in ("Items", "Inventory"):
+            raise ValueError("`eof_root` cannot be the root of a batch")
 
     def own_codes(self, parts: list[str]) -> list[str]:
         if self.part_codes == "as_sent":
@@ -62,6 +69,25 @@ def settings_in(journal: Journal, name: str) -> PartnerSettings:
         journal.notes["settings", name] = settings_of(journal.link, name)
     settings: PartnerSettings = journal.notes["settings", name]
     return settings
+
+
+def change_settings(journal: Journal, who: Sender, name: str, changes: Mapping[str, Any]) -> PartnerSettings:
+    """Each field that is given replaces the stored one whole."""
+    who.require_role(ADMINS, "partner settings")
+    stored = find_settings(journal.link, [name]).get(name) if is_code(name) else None
+    if stored is None:
+        raise Refusal("not_found", "{what} does not exist.", what="The partner")
+    try:
+        changed = convert(to_builtins(stored) | dict(changes), PartnerSettings)
+    except UNREADABLE as error:
+        raise Refusal("invalid_request", "The request is not valid: {problem}.", problem=plain(error)) from None
+    journal.link.execute(update(partners).where(partners.c.name == name).values(settings=to_builtins(changed)))
+    journal.audit("partner_changed", who.name, json.encode(changes).decode()[:4000], document=name)
+    return changed
+
+
+def unknown_partner(name: str) -> Refusal:
+    return Refusal("unknown_partner", "Partner {partner} does not exist.", partner=name)
 
 
 def require_organization(warehouse: Warehouse, organization: str | None) -> None:

@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import func, select, text, union_all
+from msgspec.structs import replace
+from sqlalchemy import bindparam, select, text, union_all
 
 from stockpost.loads import applying
 from stockpost.loads.batches import closed
-from stockpost.loads.records import OPEN, Load, load_of_group, loads_where, open_load, save
+from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN, Load, load_of_group, loads_where, open_load, save
 from stockpost.rules.load_messages import LoadEof
 from stockpost.rules.messages import Arrival
 from stockpost.rules.postings import Posting
@@ -24,6 +25,15 @@ from stockpost.store.transactions import Transaction, fetch_transactions
 BLOCKED = "reprocessable_errors_exist"
 # Batches come in any order, so an unreadable one may belong to a load that opens a little later.
 _STRAY_REACH = HOUR
+
+_batch = transactions.c
+_SENDERS = select(_batch.status, _batch.seq, _batch.document).where(
+    text(UNSETTLED_BATCH), _batch.sender == bindparam("sender")
+)
+_UNSETTLED = union_all(
+    _SENDERS.where(_batch.document == bindparam("group")),
+    _SENDERS.where(_batch.document.is_(None), _batch.seq + 0 > bindparam("since")),
+)
 
 
 def take_eof(journal: Journal, message: LoadEof, arrival: Arrival, wait: int) -> Posting:
@@ -44,25 +54,42 @@ def take_eof(journal: Journal, message: LoadEof, arrival: Arrival, wait: int) ->
 
 
 def after_message(journal: Journal, transaction: Transaction, was_stray: bool = False) -> None:
-    """Call this whenever a batch or an EOF has a new outcome, or is dismissed."""
+    """Call this whenever a batch or an EOF has a new outcome, or is dismissed, or an edit has changed its group."""
     if transaction.status == REJECTED and transaction.attempts == 1:
         return  # someone who may not send loads cannot open one
-    if transaction.document is not None:
+    is_batch = transaction.type == "load.batch"
+    if transaction.document is not None and (is_batch or transaction.type == "load.eof"):
         load = open_load(journal, transaction.sender, transaction.document)
-        if transaction.status == DISMISSED and transaction.seq == load.eof_seq and load.state in OPEN:
-            load.eof_seq = load.wait_until = None
-        routine = transaction.status == COMPLETED and transaction.attempts == 1 and load.eof_seq is None
-        if load.state in OPEN and not routine:
+        if load.state in OPEN and not _is_routine(load, transaction):
+            if is_batch:
+                load.date(transaction.seq)  # a picture is no younger than a batch of it that failed
+            if transaction.status == DISMISSED and transaction.seq == load.eof_seq:
+                load.eof_seq = load.wait_until = None
             review(journal, load)
-    if transaction.type == "load.batch" and (transaction.document is None or was_stray):
+    if was_stray or (is_batch and transaction.document is None):
         for load in loads_where(journal.link, loads.c.state.in_(OPEN), loads.c.sender == transaction.sender):
-            review(journal, load)
+            if _is_affected(journal, load):
+                review(journal, load)
+
+
+def _is_routine(load: Load, transaction: Transaction) -> bool:
+    """A batch in the middle of its load changes nothing but the rows."""
+    return transaction.status == COMPLETED and transaction.attempts == 1 and load.eof_seq is None and load.batches > 1
+
+
+def _is_affected(journal: Journal, load: Load) -> bool:
+    """A held load is not compared, and announced, once more for a batch that is none of its business."""
+    journal.flush()
+    return load.state != "held" or bool(_failed(unsettled_batches(journal.link, load)))
 
 
 def review(journal: Journal, load: Load) -> None:
     """Work out an open load's state from its batches and its EOF."""
     journal.flush()
     unsettled = unsettled_batches(journal.link, load)
+    if not (load.batches or unsettled or load.eof_seq or load.comparison):
+        journal.link.delete(loads, ("seq",), [load.seq])  # its only batch was corrected into another group
+        return
     dismissed = unsettled[DISMISSED] + unsettled[REJECTED]
     if dismissed != load.dismissed:
         load.dismissed, load.revision = dismissed, load.revision + 1
@@ -88,18 +115,26 @@ def review(journal: Journal, load: Load) -> None:
 
 
 def unsettled_batches(link: Link, load: Load) -> Counter[str]:
-    """By status, the batches that did not complete: the group's own, and the sender's that show no group."""
-    batch = transactions.c
-    found = select(batch.status).where(text(UNSETTLED_BATCH), batch.sender == load.sender)
-    strays = found.where(batch.document.is_(None), batch.seq + 0 > load.seq - _STRAY_REACH)
-    both = union_all(found.where(batch.document == load.group_id), strays).subquery()
-    return Counter(dict(link.all(select(both.c.status, func.count()).group_by(both.c.status))))
+    """By status, the batches that did not complete: the group's own, and the sender's strays, which show no group."""
+    rows = link.all(_UNSETTLED, {"sender": load.sender, "group": load.group_id, "since": load.seq - _STRAY_REACH})
+    unsettled = Counter(status for status, _, group in rows if group)
+    strays = [(status, seq) for status, seq, group in rows if not (group or load.file)]  # a file has all of its own
+    if blocking := [seq for status, seq in strays if status in FAILED]:
+        load.first_stray = min(*blocking, load.first_stray or blocking[0])
+    whole = applying.count_verdict(replace(load, dismissed=0)) == "met"
+    for status, seq in strays:
+        # One that was given up before this load began, or that the EOF's counts do not miss, was not this load's.
+        if status in (*FAILED, QUEUED) or (not whole and seq >= (load.first_stray or seq + 1)):
+            unsettled[status] += 1
+    return unsettled
 
 
 def is_reused_group(journal: Journal, transaction: Transaction) -> bool:
     """Whether a message whose key came from its content is too late to be a redelivery."""
     load = load_of_group(journal.link, transaction.sender, transaction.document or "")
-    return load is not None and load.state == "applied" and not load.takes_late_batch(journal.now)
+    if load is None or load.state in OPEN:
+        return False
+    return journal.now > (load.applied_at or load.last_batch_at) + LATE_BATCH_WINDOW
 
 
 def _failed(unsettled: Counter[str]) -> int:

@@ -3,7 +3,7 @@
 from msgspec import Struct, convert, json
 from sqlalchemy import ColumnElement, select
 
-from stockpost.rules.times import HOUR
+from stockpost.rules.times import HOUR, MINUTE
 from stockpost.store.journal import Journal
 from stockpost.store.link import Link
 from stockpost.store.schema.loads import loads
@@ -13,6 +13,7 @@ OPEN = ("receiving", "waiting", "blocked", "held")
 STATES = (*OPEN, "applied", "superseded", "cancelled")
 
 LATE_BATCH_WINDOW = HOUR
+CLOCK_SKEW = 5 * MINUTE
 
 Key = tuple[str, str, str]  # part, lot, state: a position within the load's warehouse
 
@@ -24,6 +25,7 @@ class Load(Struct, array_like=True):
     group_id: str
     state: str = "receiving"
     reason: str | None = None
+    file: str | None = None
     partner: str | None = None
     warehouse: str | None = None
     scope: str | None = None
@@ -37,6 +39,7 @@ class Load(Struct, array_like=True):
     rows: int = 0
     skipped: int = 0
     dismissed: int = 0
+    first_stray: int | None = None
     first_batch_at: int | None = None
     last_batch_at: int = 0
     eof_seq: int | None = None
@@ -65,6 +68,18 @@ class Load(Struct, array_like=True):
     def covers_all(self, state: str) -> bool:
         return self.scope == "complete" and state in self.states
 
+    def date(self, arrival: int, stated: int | None = None) -> None:
+        """Take a batch's arrival, and its `as_of` if it has one, into an open load's times."""
+        first = self.first_batch_at = min(arrival, self.first_batch_at or arrival)
+        self.last_batch_at, self.overdue = (
+            max(self.last_batch_at, arrival),
+            self.overdue and arrival <= self.last_batch_at,
+        )
+        if stated is not None:
+            self.as_of, self.as_of_stated = min(stated, self.pictured_at) if self.as_of_stated else stated, True
+        if not self.as_of_stated or first < self.pictured_at <= first + CLOCK_SKEW:
+            self.as_of = first
+
     def takes_late_batch(self, arrival: int) -> bool:
         return self.state == "applied" and arrival <= (self.applied_at or 0) + LATE_BATCH_WINDOW
 
@@ -73,7 +88,12 @@ _decode = json.Decoder(list[Load], strict=False).decode
 
 
 def load_of_group(link: Link, sender: str, group: str) -> Load | None:
-    return next(iter(_decode(link.fetch(loads, ("group_id", "sender"), [(group, sender)]))), None)
+    return next(iter(loads_of_groups(link, sender, [group])), None)
+
+
+def loads_of_groups(link: Link, sender: str, groups: list[str]) -> list[Load]:
+    found = _decode(link.fetch(loads, ("group_id", "sender"), [(group, sender) for group in groups]))
+    return sorted(found, key=lambda load: load.seq)
 
 
 def find_load(link: Link, id: str) -> Load | None:

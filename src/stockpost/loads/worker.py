@@ -16,6 +16,7 @@ from stockpost.loads.records import Load, find_load, loads_where, save
 from stockpost.rules.times import HOUR, MINUTE, SECOND
 from stockpost.store.database import Database, Unavailable
 from stockpost.store.journal import Journal, now
+from stockpost.store.link import Link
 from stockpost.store.schema.loads import differences, loads
 
 log = structlog.get_logger()
@@ -46,10 +47,10 @@ class LoadWorker(threading.Thread):
             try:
                 if self._finish_due() or self._tidy():
                     continue
-            except Unavailable:
-                pass
-            except Exception:
-                log.exception("load_worker_failed")
+            except Exception as error:
+                self._clearing = iter(())  # each step relies on the one before
+                if not isinstance(error, Unavailable):
+                    log.exception("load_worker_failed")
             self.nudged.wait(_POLL)
 
     def _finish_due(self) -> bool:
@@ -141,7 +142,7 @@ def _give_up(id: str, journal: Journal) -> None:
         save(journal, load)
 
 
-def _overdue(link: Any, at: int) -> list[Load]:
+def _overdue(link: Link, at: int) -> list[Load]:
     unended = (loads.c.state.in_(["receiving", "blocked"]), loads.c.eof_seq.is_(None), ~loads.c.overdue)
     return loads_where(link, *unended, loads.c.last_batch_at < at - OVERDUE_AFTER)
 

@@ -14,8 +14,12 @@ from stockpost.rules.times import to_datetime, to_optional_datetime
 from stockpost.store.link import Link
 from stockpost.store.schema.loads import differences, loads
 from stockpost.store.schema.transactions import transactions
+from stockpost.store.transactions import seq_of
 
 _COUNTS = ("changed", "zeroed", "unlisted", "in_doubt", "negative", "too_large")
+_WITH_EOF = select(
+    loads, select(transactions.c.id).where(transactions.c.seq == loads.c.eof_seq).scalar_subquery().label("eof")
+)
 
 
 class LoadFilters(OrderedFilters, kw_only=True):
@@ -31,12 +35,16 @@ class DifferenceFilters(Filters, kw_only=True):
 
 
 def _loads(link: Link, who: Sender, filters: LoadFilters) -> Page:
-    eof = select(transactions.c.id).where(transactions.c.seq == loads.c.eof_seq).scalar_subquery()
-    query = select(loads, eof.label("eof")).where(*equal(loads, filters, "warehouse", "sender", "state", "overdue"))
+    query = _WITH_EOF.where(*equal(loads, filters, "warehouse", "sender", "state", "overdue"))
     if filters.group:
         query = query.where(loads.c.group_id == filters.group)
     rows, cursor = paged(link, query, [loads.c.seq], filters)
     return Page([_show(row, row.eof) for row in rows], cursor)
+
+
+def loads_by_id(link: Link, ids: list[str]) -> list[Item]:
+    rows = link.all(_WITH_EOF.where(loads.c.seq.in_([seq_of(id) for id in ids])).order_by(loads.c.seq))
+    return [_show(row, row.eof) for row in rows]
 
 
 def load(link: Link, who: Sender, id: str) -> Item:

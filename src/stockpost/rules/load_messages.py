@@ -1,10 +1,10 @@
 """The messages of a load. Their rules work on sets of rows, and live in `stockpost.loads`."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
-from stockpost.rules.messages import NULL, Code, Count, Instant, Message
+from stockpost.rules.messages import NULL, Code, Count, Instant, Message, OptionalCode, Text
 from stockpost.rules.records import State
 from stockpost.rules.stock import AdjustmentLine
 
@@ -52,24 +52,28 @@ class LoadBatch(BatchHeader):
 class Columns(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """Rows held column by column, which is how they are checked and staged. Quantities are millionths."""
 
-    parts: list[str]
+    parts: list[Code]
     millionths: list[int]
-    rows: list[int] | None = None
-    lots: list[str] | None = None
-    states: list[str] | None = None
-    units: list[str] | None = None
-    descriptions: list[str] | None = None
-    organizations: list[str] | None = None
-    supplies: list[str] | None = None
-    expires_on: list[str] | None = None
+    first_row: int = 1
+    rows: list[int] | None = None  # where they do not simply follow the first
+    lots: list[OptionalCode] | None = None
+    states: list[State | Literal[""]] | None = None
+    units: list[OptionalCode] | None = None
+    descriptions: list[Text] | None = None
+    organizations: list[OptionalCode] | None = None
+    supplies: list[Text] | None = None
+    expires_on: list[Annotated[str, Meta(pattern=r"^([0-9]{4}-[0-9]{2}-[0-9]{2})?$(?!\n)")]] | None = None
+    lot_tracked: list[Code] = []  # parts that have a lot somewhere in the file
 
 
 class FileBatch(BatchHeader, kw_only=True):
     """A slice of an uploaded file. Only Stockpost's own file reader makes these."""
 
-    columns: Columns
+    file: Code  # a digest of the file and of how it is read
     states: tuple[State, ...] = ()
-    unknown_parts: UnknownParts | None = None
+    create_parts: bool = False
+    dry_run: bool = False
+    columns: Columns
 
     def line_count(self) -> int:
         return len(self.columns.parts) or 1
@@ -90,3 +94,10 @@ class LoadFile(Message):
     sha256: Code
     size: Count
     options: Raw = NULL
+
+    def document(self) -> str:
+        return file_document(self.sha256)
+
+
+def file_document(sha256: str) -> str:
+    return f"sha256:{sha256[:16]}"

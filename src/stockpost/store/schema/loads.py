@@ -16,6 +16,7 @@ loads = Table(
     required("group_id"),
     required("state"),
     optional("reason"),
+    optional("file"),  # for an upload, a digest of the file and of how it was read
     optional("partner"),
     optional("warehouse"),
     optional("scope"),
@@ -23,12 +24,13 @@ loads = Table(
     required("as_of_stated", Boolean),
     required("states", JSON),
     required("apply", Boolean),
-    required("approvable", Boolean),  # not so for a preview that only imagined its new parts
+    required("approvable", Boolean),  # not so for a dry run, which creates no parts
     optional("repeats"),
     required("batches", Integer),
     required("rows", BigInteger),
     required("skipped", BigInteger),
     required("dismissed", Integer),
+    optional("first_stray", BigInteger),  # the earliest batch with no readable group that has blocked it
     optional("first_batch_at", BigInteger),
     required("last_batch_at", BigInteger),
     optional("eof_seq", BigInteger),
@@ -61,6 +63,17 @@ load_rows = Table(
     key("state"),
     key("batch", Integer),
     required("quantity", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+# The expiry dates that a load states. Like its quantities, they count only once it applies.
+load_lots = Table(
+    "load_lots",
+    metadata,
+    key("load_seq", BigInteger),
+    key("part"),
+    key("lot"),
+    required("expires_on"),
     sqlite_with_rowid=False,
 )
 

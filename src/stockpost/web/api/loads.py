@@ -1,5 +1,113 @@
-"""The routes that take Sterling XML and files, decide loads and set up partners."""
+"""The routes that take Sterling XML and load files, decide loads, and set up partners."""
 
-from stockpost.web.api.routing import Route
+import asyncio
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-ROUTES: list[Route] = []
+from litestar import Response
+from msgspec import UNSET, Struct, UnsetType, defstruct, json, structs, to_builtins
+
+from stockpost.formats import stock_file
+from stockpost.intake import files
+from stockpost.loads import decisions
+from stockpost.loads.partners import PartnerSettings, change_settings
+from stockpost.reading import loads, partners
+from stockpost.reading.listing import Item
+from stockpost.rules.messages import MAX_BYTES, Text
+from stockpost.rules.senders import ADMINS, EVERYONE, MANAGERS, OFFICE
+from stockpost.store.journal import Journal
+from stockpost.web.answers import Reply, idempotency_key, reply_to
+from stockpost.web.api.messages import body_chunks, read_body
+from stockpost.web.api.reads import item_route, list_route
+from stockpost.web.api.routing import Call, Route
+
+_SettingsChange = defstruct(
+    "PartnerSettingsChange",
+    [(field.name, field.type | UnsetType, UNSET) for field in structs.fields(PartnerSettings)],
+    forbid_unknown_fields=True,
+)
+
+
+class Cancellation(Struct, forbid_unknown_fields=True):
+    reason: Text | None = None
+    note: Text | None = None  # the same, under the name that an approval uses
+
+
+async def _sterling(call: Call) -> Reply:
+    payload = await read_body(call.headers, call.request.receive, MAX_BYTES)
+    return reply_to(await files.send_sterling(call.hub, call.who, idempotency_key(call.headers), payload), call.headers)
+
+
+async def _upload(call: Call) -> Response[bytes]:
+    options = files.read_options((name, value) for name, value in call.parameters if name != "key")
+    key = idempotency_key(call.headers) or dict(call.parameters).get("key")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as file:
+            async for chunk in body_chunks(call.headers, call.request.receive, stock_file.MAX_BYTES):
+                await asyncio.to_thread(file.write, chunk)
+        uploaded = await files.upload(call.hub, call.who, path, options, key)
+    body = {
+        "items": uploaded.loads,
+        "transaction": uploaded.transaction.id,
+        "notes": uploaded.notes,
+        "errors": uploaded.errors,
+        "error_count": uploaded.error_count,
+    }
+    headers = {"idempotent-replayed": "true"} if uploaded.replayed else {}
+    return Response(json.encode(body), status_code=202, media_type="application/json", headers=headers)
+
+
+async def _approve(call: Call) -> Item:
+    def job(journal: Journal) -> Item:
+        decisions.approve(journal, call.who, call.target, call.body)
+        return loads.load(journal.link, call.who, call.target)
+
+    return await call.write(job)
+
+
+async def _cancel(call: Call) -> Item:
+    def job(journal: Journal) -> Item:
+        decisions.cancel(journal, call.who, call.target, call.body.reason or call.body.note)
+        return loads.load(journal.link, call.who, call.target)
+
+    return await call.write(job)
+
+
+async def _change_partner(call: Call) -> Item:
+    changes = to_builtins(call.body)
+    settings = await call.write(lambda journal: change_settings(journal, call.who, call.target, changes))
+    return partners.show(call.target, settings)
+
+
+def _takes(media_type: str, description: str) -> dict[str, Any]:
+    content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
+    return {"requestBody": {"description": description, "required": True, "content": content}}
+
+
+ROUTES = [
+    Route(
+        "POST",
+        "/v1/sterling",
+        "Send IBM Sterling's XML",
+        EVERYONE,  # as with any message, one from the wrong role is stored as rejected
+        _sterling,
+        documented=_takes("application/xml", "A batch, an EOF, an adjustment, or a whole file of up to 16 MiB."),
+    ),
+    Route(
+        "POST",
+        "/v1/loads/files",
+        "Load a stock list or a Sterling file",
+        OFFICE,
+        _upload,
+        202,
+        query=files.UploadOptions,
+        documented=_takes("application/octet-stream", "The file itself, of up to 2 GiB."),
+    ),
+    Route("POST", "/v1/loads/{id}/approve", "Approve a held load", MANAGERS, _approve, body=decisions.Approval),
+    Route("POST", "/v1/loads/{id}/cancel", "Cancel a load that has not applied", OFFICE, _cancel, body=Cancellation),
+    list_route(partners.PARTNERS),
+    item_route("/v1/partners/{name}", "A partner's load settings", OFFICE, partners.partner),
+    Route("PATCH", "/v1/partners/{name}", "Change a partner's settings", ADMINS, _change_partner, body=_SettingsChange),
+]

@@ -1,0 +1,95 @@
+"""What `stockpost load` prints. Codes come from files, so none of it is read as markup."""
+
+import sys
+from datetime import datetime
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+Item = dict[str, Any]
+
+_NUMBERS = {"book": "Book", "picture": "Picture", "newer": "Newer", "result": "Result", "difference": "Change"}
+_NOTES = {"in_doubt": "in doubt", "negative": "below zero", "too_large": "too large"}
+_NEXT = {
+    "held": "A supervisor approves or cancels it in the console, or at /v1/loads/{id}/approve and /cancel.",
+    "blocked": "It goes on by itself once its batches are fixed. To give it up: POST /v1/loads/{id}/cancel.",
+    "superseded": "A newer complete picture has applied. If this one is the newer, say so with --as-of.",
+}
+
+
+def print_load(load: Item, dry_run: bool) -> None:
+    counts, previewed = load["counts"], dry_run and load["state"] == "cancelled"
+    state = "dry run, nothing applied" if previewed else load["state"]
+    summary = [_counted(load["rows"], "row")]
+    if load["state"] != "blocked":
+        verb = "changed" if load["state"] == "applied" else "would change"
+        summary.append(f"{_counted(counts['changed'], 'position')} {verb}")
+    words = {"zeroed": "to zero", "skipped": "rows left out", **_NOTES}
+    summary += [f"{counts[name]:,} {text}" for name, text in words.items() if counts[name]]
+    print(f"{load['warehouse']}: {state}." + ("" if load["state"] == "blocked" else f" {', '.join(summary)}."))
+    if load["detail"] and load["reason"] not in ("preview", "batch_failed"):
+        print(f"  {'It would be held' if previewed else 'Why'}: {load['detail']}")
+    if load["state"] in _NEXT:
+        print("  " + _NEXT[load["state"]].format(id=load["id"]))
+
+
+def print_differences(load: Item, differences: list[Item], more: bool) -> None:
+    if not differences:
+        return
+    taken = datetime.fromisoformat(load["as_of"]).astimezone().isoformat(" ", "seconds")
+    print(f"  Picture taken {taken}. Newer: movements that it does not hold.")
+    texts = ["part"] + [
+        name for name, usual in (("lot", None), ("state", "on_hand")) if _varies(differences, name, usual)
+    ]
+    noted = _varies(differences, "note", None)
+    table = Table(box=None, padding=(0, 0, 0, 2))
+    for name in texts:
+        table.add_column(name.title(), overflow="fold")
+    for heading in _NUMBERS.values():
+        table.add_column(heading, justify="right", overflow="fold")
+    if noted:
+        table.add_column("Note")
+    for row in differences:
+        shown = row | {"picture": row["picture"] or "not listed", "difference": _signed(row["difference"])}
+        table.add_row(*[shown[name] for name in (*texts, *_NUMBERS)], *[_NOTES.get(row["note"])] * noted)
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(table)
+    if more:
+        print(f"  These are the largest. All of them: GET /v1/loads/{load['id']}/differences?format=csv")
+
+
+def print_errors(errors: list[Item], count: int) -> None:
+    missing: dict[str, dict[str, int | None]] = {"part": {}, "warehouse": {}}
+    lines = []
+    for error in errors:
+        if (kind := error["code"].removeprefix("unknown_")) in missing:
+            missing[kind].setdefault(error[kind], error.get("row"))
+        else:
+            lines.append(_error_line(error))
+    for kind, rows in missing.items():
+        if rows:
+            listed = ", ".join(f"{code} (row {row})" if row and len(rows) <= 20 else code for code, row in rows.items())
+            lines.append(f"{_counted(len(rows), f'unknown {kind}')}: {listed}")
+    if count > len(errors):
+        lines.append(f"And {_counted(count - len(errors), 'more error')}.")
+    if any(missing.values()):
+        lines.append("--create-parts creates the file's parts and warehouses.")
+    for line in dict.fromkeys(lines):
+        print(line, file=sys.stderr)
+
+
+def _error_line(error: Item) -> str:
+    place = ", ".join(f"{name} {error[name]}" for name in ("row", "column") if error.get(name))
+    return f"{place[0].upper()}{place[1:]}: {error['detail']}" if place else str(error["detail"])
+
+
+def _varies(differences: list[Item], name: str, usual: str | None) -> bool:
+    return any(row[name] != usual for row in differences)
+
+
+def _signed(quantity: str) -> str:
+    return quantity if quantity == "0" or quantity.startswith("-") else f"+{quantity}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

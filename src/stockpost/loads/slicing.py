@@ -1,0 +1,131 @@
+"""A file, cut into the batches and EOFs of its loads. The same file always gives the same messages."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from tempfile import TemporaryFile
+
+from msgspec import json
+
+from stockpost.formats.problems import Unreadable, ambiguity, quoted
+from stockpost.formats.stock_file import Chunk, StockFile
+from stockpost.loads.upload_options import UploadOptions
+from stockpost.rules.load_messages import Columns, FileBatch, LoadEof, Scope
+from stockpost.rules.messages import MAX_BYTES
+
+_encode = json.Encoder().encode
+
+
+@dataclass(frozen=True)
+class Slice:
+    type: str
+    key: str
+    payload: bytes
+    message: FileBatch | LoadEof
+
+
+@dataclass
+class _Group:
+    id: str
+    batches: int = 0
+    rows: int = 0
+    states: tuple[str, ...] = ()
+
+
+class Slicer:
+    def __init__(self, file: StockFile, options: UploadOptions, upload: str, digest: str, creates: bool) -> None:
+        self._file, self._options, self._upload, self._digest, self._creates = file, options, upload, digest, creates
+        self._groups: dict[str, _Group] = {}
+        self._in_lots: set[int] = set()  # hashes stand for the part numbers, to keep a large file's memory small
+
+    @property
+    def groups(self) -> list[str]:
+        return [group.id for group in self._groups.values()]
+
+    def slices(self) -> Iterator[Slice]:
+        """Raises `Unreadable` before the first EOF if anything in the file is."""
+        for chunk in self._read_ahead() if self._creates else self._file.chunks():
+            yield from self._batches(chunk)
+        for warehouse in self._file.warehouses:
+            # A warehouse with no rows is pictured too, and the last rows may have brought another state.
+            if warehouse not in self._groups or self._groups[warehouse].states != tuple(self._file.states):
+                yield from self._batches(Chunk(warehouse, [], [], []))
+        for group in self._groups.values():
+            eof = LoadEof(group.id, batches=group.batches, rows=group.rows)
+            body = {"group": group.id, "batches": group.batches, "rows": group.rows}
+            yield Slice("load.eof", f"{group.id}/eof", _encode(body), eof)
+
+    def _read_ahead(self) -> Iterator[Chunk]:
+        """No part is created from a file that turns out to be unreadable, or before all of its lots are seen."""
+        with TemporaryFile() as spool:
+            count = 0
+            for chunk in self._file.chunks():
+                self._scope(chunk.warehouse)
+                self._in_lots.update(
+                    hash(part) for part, lot in zip(chunk.parts, chunk.lots or (), strict=False) if lot
+                )
+                pickle.dump(chunk, spool)
+                count += 1
+            spool.seek(0)
+            for _ in range(count):
+                yield pickle.load(spool)
+
+    def _batches(self, chunk: Chunk) -> Iterator[Slice]:
+        if chunk.warehouse not in self._groups:
+            self._groups[chunk.warehouse] = _Group(f"file-{self._upload[-12:]}-{len(self._groups) + 1}")
+        group = self._groups[chunk.warehouse]
+        batch = self._batch(group, chunk)
+        payload = _encode(batch)
+        if len(payload) > MAX_BYTES // 4 and len(chunk.parts) > 1:
+            for half in (slice(len(chunk.parts) // 2), slice(len(chunk.parts) // 2, None)):
+                columns = {each.name: getattr(chunk, each.name) for each in fields(chunk)[1:]}
+                yield from self._batches(replace(chunk, **{name: c[half] for name, c in columns.items() if c}))
+            return
+        group.batches, group.rows, group.states = group.batches + 1, group.rows + len(chunk.parts), batch.states
+        yield Slice("load.batch", f"{group.id}/{group.batches}", payload, batch)
+
+    def _batch(self, group: _Group, chunk: Chunk) -> FileBatch:
+        options, file = self._options, self._file
+        return FileBatch(
+            group.id,
+            warehouse=chunk.warehouse,
+            scope=self._scope(chunk.warehouse),
+            as_of=options.as_of or file.as_of.get(chunk.warehouse) or options.modified_at,
+            partner=options.partner,
+            apply=file.apply.get(chunk.warehouse, True) and not (options.preview or options.dry_run),
+            file=self._digest,
+            states=tuple(file.states),  # type: ignore[arg-type]
+            create_parts=options.create_parts,
+            dry_run=options.dry_run,
+            columns=self._columns(chunk),
+        )
+
+    def _scope(self, warehouse: str) -> Scope | None:
+        stated: Scope | None = self._file.scope.get(warehouse)  # type: ignore[assignment]
+        if stated == "partial" and self._options.scope == "complete":
+            detail = f"The file says that it lists only part of {quoted(warehouse)}, so it cannot load as complete."
+            raise Unreadable([ambiguity(detail, "scope", ["partial"], column="CompleteInventoryFlag")])
+        return self._options.scope or stated
+
+    def _columns(self, chunk: Chunk) -> Columns:
+        rows = list(chunk.rows)
+        unbroken = bool(rows) and rows == list(range(rows[0], rows[0] + len(rows)))
+        in_lots = self._in_lots and [part for part in dict.fromkeys(chunk.parts) if hash(part) in self._in_lots]
+        return Columns(
+            chunk.parts,
+            chunk.quantities,
+            first_row=rows[0] if unbroken else 1,
+            rows=None if unbroken else rows,
+            lots=_unless_blank(chunk.lots),
+            states=_unless_blank(chunk.states),  # type: ignore[arg-type]
+            units=_unless_blank(chunk.units),
+            descriptions=_unless_blank(chunk.descriptions) if self._creates else None,
+            organizations=_unless_blank(chunk.organizations),
+            supplies=_unless_blank(chunk.supplies),
+            expires_on=_unless_blank(chunk.expires_on),
+            lot_tracked=in_lots or [],
+        )
+
+
+def _unless_blank(column: list[str] | None) -> list[str] | None:
+    return column if column and any(column) else None
