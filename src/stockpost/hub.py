@@ -10,6 +10,7 @@ from typing import TypeVar
 import structlog
 
 from stockpost.engine.engine import GROUP_LINES, Engine, overloaded, unavailable
+from stockpost.engine.refusal_log import log_unstored
 from stockpost.engine.submissions import Answer, Submission
 from stockpost.loads.worker import LoadWorker
 from stockpost.rules.decoding import printable
@@ -73,6 +74,8 @@ class Hub:
             failures = self.engine.failures
             for run in _runs(messages):
                 sound = [each for each in run if isinstance(each, Submission)]
+                for refusal in [each for each in run if isinstance(each, Refusal)]:
+                    log_unstored(refusal, sender)
                 in_flight.append((run, self.engine.submit(sound, failures) if sound else None))
                 await asyncio.sleep(0)
                 if len(in_flight) >= _RUNS_IN_FLIGHT:
@@ -127,7 +130,7 @@ async def running(settings: Settings, database: Database) -> AsyncIterator[Hub]:
 
 def _audit(who: Sender, refusal: Refusal) -> Callable[[Journal], None]:
     workshop, document = (value and printable(value) for value in (refusal.workshop, refusal.document))
-    log.info("refused", code=refusal.code, detail=str(refusal), document=document, workshop=workshop, sender=who.name)
+    log_unstored(refusal, who)
     return lambda journal: journal.audit(refusal.code, who.name, str(refusal), workshop=workshop, document=document)
 
 

@@ -21,11 +21,8 @@ def attempt(journal: Journal, transaction: Transaction, submission: Submission, 
     message, kind, earlier_group = submission.message, TYPES.get(submission.type), transaction.document
     transaction.attempts += 1
     transaction.type = submission.type
-    if isinstance(message, Refusal):
-        transaction.document, transaction.workshop = message.document, message.workshop
-    else:
-        transaction.document, transaction.workshop = message.document(), message.named_workshop()
-        transaction.reference = message.reference
+    transaction.document, transaction.workshop = submission.document(), submission.workshop()
+    transaction.reference = None if isinstance(message, Refusal) else message.reference
     try:
         message = authorized(submission)
         posting = _decide(
@@ -35,7 +32,7 @@ def attempt(journal: Journal, transaction: Transaction, submission: Submission, 
         if kind and kind.creates:
             journal.created.append(f"{kind.creates}/{transaction.document}")
     except Refusal as refusal:
-        outcomes.refuse(journal, transaction, refusal, wakes=bool(kind and kind.wakes))
+        outcomes.refuse(journal, transaction, refusal, wakes=bool(kind and kind.wakes), role=submission.sender.role)
     if submission.type in LOAD_TYPES or (transaction.attempts > 1 and submission.format == "xml"):
         progress.after_message(journal, transaction, transaction.attempts > 1 and earlier_group != transaction.document)
 

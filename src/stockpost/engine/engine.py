@@ -9,22 +9,22 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import structlog
-from msgspec import Struct, json
+from msgspec import Struct
 from sqlalchemy import select, text
 
+from stockpost.engine.refusal_log import log_stored
 from stockpost.engine.submissions import Answer, Submission
 from stockpost.engine.turn import Turn, fault
-from stockpost.rules.decoding import glimpse
 from stockpost.rules.refusals import Refusal
 from stockpost.store.database import Database, Unavailable
 from stockpost.store.journal import Journal, open_journal
 from stockpost.store.schema.transactions import AWAITING_TURN, transactions
-from stockpost.store.transactions import Transaction
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
 GROUP_LINES = 2000
+_SMALL_GROUP = 8
 QUEUE_MESSAGES = 10_000
 QUEUE_BYTES = 64 * 2**20
 _JOB_SECONDS = 0.05  # of other writes, before waiting messages get their next turn
@@ -59,6 +59,7 @@ class Engine(threading.Thread):
         self._lines: dict[str, deque[_Ticket]] = {}  # in the order of the senders' next turns
         self._jobs: deque[tuple[Callable[[Journal], Any], Future[Any]]] = deque()
         self._has_queued = True
+        self._last_group = 0
         self._stopping = False
         self._waiting_bytes = 0
         self.waiting = 0  # messages
@@ -122,17 +123,23 @@ class Engine(threading.Thread):
             self._run_jobs()
 
     def _next_group(self) -> list[_Ticket]:
-        tickets, room = [], GROUP_LINES
-        while self._lines and room > 0:
+        # Senders who wait for their answers would otherwise all move in step, with the web server idle while the
+        # engine works and the other way round. Two even groups keep both busy.
+        tickets: list[_Ticket] = []
+        waiting = sum(map(len, self._lines.values()))
+        most, room = max(_SMALL_GROUP, (waiting + self._last_group + 1) // 2), GROUP_LINES
+        while self._lines and room > 0 and len(tickets) < most:
             sender = next(iter(self._lines))
             line = self._lines.pop(sender)
             share = room // (len(self._lines) + 1)
-            while line and share >= 0:
+            enough = len(tickets) + max(1, (most - len(tickets)) // (len(self._lines) + 1))
+            while line and share >= 0 and len(tickets) < enough:
                 tickets.append(line.popleft())
                 share -= tickets[-1].lines
                 room -= tickets[-1].lines
             if line:
                 self._lines[sender] = line
+        self._last_group = len(tickets)
         return tickets
 
     def _poll(self) -> None:
@@ -177,8 +184,8 @@ class Engine(threading.Thread):
         for work in journal.due:
             for nudge in self.when_due[work]:
                 nudge()
-        for transaction in journal.refused:
-            _log_refusal(transaction)
+        for transaction, role in journal.refused:
+            log_stored(transaction, role)
         return result
 
     def _fail_all(self, tickets: list[_Ticket], error: Exception) -> None:
@@ -221,21 +228,3 @@ def _failed(tickets: list[_Ticket], refusal: Callable[[], Refusal]) -> list[_Tic
     for ticket in tickets:
         ticket.answers += [Answer(refusal())] * (len(ticket.submissions) - len(ticket.answers))
     return tickets
-
-
-def _log_refusal(transaction: Transaction) -> None:
-    if transaction.error is None:
-        return  # woken and completed in the same commit
-    error = json.decode(transaction.error)
-    log.info(
-        "refused",
-        code=transaction.code,
-        detail=error["detail"],
-        type=transaction.type,
-        transaction=transaction.id,
-        document=transaction.document,
-        key=transaction.key,
-        workshop=transaction.workshop,
-        sender=transaction.sender,
-        operator=(transaction.workshop and glimpse(transaction.payload, "operator")) or transaction.sender,
-    )

@@ -30,6 +30,12 @@ class Submission(Struct, gc=False):
     message: Message | Refusal
     format: str = "json"  # or "xml", "file" (made by our own file reader) or "other"
 
+    def document(self) -> str | None:
+        return self.message.document if isinstance(self.message, Refusal) else self.message.document()
+
+    def workshop(self) -> str | None:
+        return self.message.workshop if isinstance(self.message, Refusal) else self.message.named_workshop()
+
     def line_count(self) -> int:
         return 1 if isinstance(self.message, Refusal) else self.message.line_count()
 

@@ -1,7 +1,7 @@
 """One turn of the engine: the messages that are back in line, then a group of new ones, all for one commit."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from heapq import heappop, heappush
 
 import structlog
 from msgspec import json
@@ -10,10 +10,11 @@ from sqlalchemy import func, select, text
 
 from stockpost.engine import submissions
 from stockpost.engine.attempts import LOAD_TYPES, attempt
+from stockpost.engine.fingerprints import fingerprint
+from stockpost.engine.refusal_log import log_unstored
 from stockpost.engine.submissions import CONTENT_KEY, Answer, Submission
 from stockpost.loads import progress
 from stockpost.loads.partners import settings_in
-from stockpost.rules.decoding import same_value
 from stockpost.rules.refusals import FATAL, QUEUED, Refusal
 from stockpost.rules.registry import TYPES
 from stockpost.rules.senders import Sender
@@ -62,6 +63,7 @@ class Turn:
             if journal.created and each.type not in MASTER_DATA:
                 self._catch_up()
             answers.append(None if each.sender.name in self._behind else self._take(each))
+            journal.write_behind()
         self._catch_up()
         return answers
 
@@ -78,11 +80,13 @@ class Turn:
     def _take(self, submission: Submission) -> Answer:
         stored = self._journal.books.keys[submission.key, submission.sender.name]
         if stored is None:
-            return Answer(self._attempt(submission, partial(self._open, submission)))
+            return Answer(self._attempt(submission, None))
         if not self._is_same(stored, submission):
-            return Answer(Refusal("key_reused", "This key was used for another message.", transaction=stored.id))
+            reused = Refusal("key_reused", "This key was used for another message.", transaction=stored.id)
+            log_unstored(reused.about(submission.document(), submission.workshop()), submission.sender, submission.key)
+            return Answer(reused)
         if stored.code == "internal_error" and stored.status == FATAL:
-            return Answer(self._attempt_again(stored, submission.sender))
+            return Answer(self._attempt(reread(self._journal, stored, submission.sender), stored))
         from_content = submission.key.startswith(CONTENT_KEY) and stored.type in LOAD_TYPES
         if from_content and stored.code != "load_closed" and progress.is_reused_group(self._journal, stored):
             return self._take(replace(submission, key=f"{submission.key}:{self._journal.now // HOUR}"))
@@ -97,27 +101,29 @@ class Turn:
         return transaction
 
     def _is_same(self, stored: Transaction, submission: Submission) -> bool:
+        if stored.type != submission.type and submission.format != "xml":  # XML has its type in its text
+            return False
+        if stored.format == "pruned":
+            return stored.payload == fingerprint(submission.payload)
         original = stored.payload
         if stored.editor:
-            edits = select(history.c.payload).where(
-                history.c.transaction_seq == stored.seq, history.c.payload.is_not(None)
+            own = (history.c.transaction_seq == stored.seq, history.c.payload.is_not(None))
+            original = self._journal.link.value(
+                select(history.c.payload).where(*own).order_by(history.c.seq + 0).limit(1)
             )
-            original = self._journal.link.value(edits.order_by(history.c.seq + 0).limit(1))
-        if submission.format == "xml":  # its type is in its text
-            return original.strip() == submission.payload.strip()
-        return stored.type == submission.type and same_value(original, submission.payload)
+        return original == submission.payload or fingerprint(original) == fingerprint(submission.payload)
 
-    def _attempt(self, submission: Submission, get: Callable[[], Transaction]) -> Transaction:
+    def _attempt(self, submission: Submission, stored: Transaction | None) -> Transaction:
         journal = self._journal
         if not self._careful:
-            transaction = get()
+            transaction = stored or self._open(submission)
             attempt(journal, transaction, submission, self._eof_wait)
             return transaction
         journal.flush()
         refused = len(journal.refused)
         try:
             with journal.link.savepoint():
-                transaction = get()
+                transaction = stored or self._open(submission)
                 attempt(journal, transaction, submission, self._eof_wait)
                 journal.flush()
         except Exception as error:
@@ -130,17 +136,13 @@ class Turn:
         return transaction
 
     def _record_fault(self, submission: Submission) -> Transaction:
-        journal, message = self._journal, submission.message
+        journal = self._journal
         transaction = journal.books.keys[submission.key, submission.sender.name] or self._open(submission)
         transaction.attempts += 1
-        document = message.document if isinstance(message, Refusal) else message.document()
-        outcomes.refuse(journal, transaction, fault().about(document))
+        outcomes.refuse(journal, transaction, fault().about(submission.document()))
         if transaction.type in LOAD_TYPES:
             progress.after_message(journal, transaction)
         return transaction
-
-    def _attempt_again(self, transaction: Transaction, sender: Sender) -> Transaction:
-        return self._attempt(reread(self._journal, transaction, sender), lambda: transaction)
 
     def _catch_up(self) -> None:
         """Wake those who waited for what was just created, and run what is in line, as far as there is room."""
@@ -157,20 +159,35 @@ class Turn:
                 name for name in ahead if journal.link.one(in_line.where(transactions.c.sender == name))
             )
 
-    def _wake(self) -> None:
+    def _wake(self) -> list[int]:
         journal = self._journal
         created, journal.created = journal.created, []
         journal.books.awaited.want_all(created)
-        if awaited := [record for record in created if journal.books.awaited[record]]:
-            journal.flush()
-            waiting = {
-                seq for (seq,) in json.decode(journal.link.fetch(causes, ("awaits",), awaited, ("transaction_seq",)))
-            }
-            outcomes.set_status(journal, sorted(waiting), QUEUED, "woken")
-            journal.books.awaited.update(dict.fromkeys(awaited, False))
-            journal.has_queued = journal.has_queued or bool(waiting)
+        awaited = [record for record in created if journal.books.awaited[record]]
+        if not awaited:
+            return []
+        journal.flush()
+        found = json.decode(journal.link.fetch(causes, ("awaits",), awaited, ("transaction_seq",)))
+        woken = sorted({seq for (seq,) in found})
+        outcomes.set_status(journal, woken, QUEUED, "woken")
+        journal.books.awaited.update(dict.fromkeys(awaited, False))
+        journal.has_queued = journal.has_queued or bool(woken)
+        return woken
 
     def _run_requeued(self) -> None:
+        journal, seqs = self._journal, self._next_in_line()
+        line = self._prepared(seqs)
+        while line:
+            _, transaction, submission = heappop(line)
+            journal.books.keys[submission.key, transaction.sender] = transaction
+            self._attempt(submission, transaction)
+            journal.write_behind()
+            # Those whom it wakes take their own places in this run: a close must come before a later order.
+            if journal.created and (due := [seq for seq in self._wake() if seq < seqs[-1]]):
+                for each in self._prepared(due):
+                    heappush(line, each)
+
+    def _next_in_line(self) -> list[int]:
         journal = self._journal
         journal.flush()
         messages, size = self._room
@@ -182,18 +199,15 @@ class Turn:
                 seqs.append(seq)
                 size -= length
         self._room, journal.has_queued = (messages - len(seqs), size), len(found) > len(seqs)
+        return seqs
 
-        requeued = sorted(fetch_transactions(journal.link, seqs), key=lambda transaction: transaction.seq)
-        requeued = [self._own_copy(transaction) for transaction in requeued]
-        group = [reread(journal, transaction) for transaction in requeued]
-        self._want(group)
-        for transaction, submission in zip(requeued, group, strict=True):
-            journal.books.keys[submission.key, transaction.sender] = transaction
-            self._attempt(submission, lambda transaction=transaction: transaction)  # type: ignore[misc]
-
-    def _own_copy(self, stored: Transaction) -> Transaction:
-        """An answer of this turn may hold the transaction already, and should show its latest outcome."""
-        return self._journal.books.keys.get((stored.key or "", stored.sender)) or stored
+    def _prepared(self, seqs: list[int]) -> list[tuple[int, Transaction, Submission]]:
+        journal, keys = self._journal, self._journal.books.keys
+        # An answer of this turn may hold the transaction already, and should show its latest outcome.
+        own = [keys.get((each.key or "", each.sender)) or each for each in fetch_transactions(journal.link, seqs)]
+        line = sorted((transaction.seq, transaction, reread(journal, transaction)) for transaction in own)
+        self._want(submission for _, _, submission in line)
+        return line
 
 
 def reread(journal: Journal, transaction: Transaction, sender: Sender | None = None) -> Submission:

@@ -11,7 +11,9 @@ from msgspec import json
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import DBAPIError, TimeoutError
 
-from stockpost.store.link import Link, PostgresLink, SqliteLink
+from stockpost.store.link import Link
+from stockpost.store.postgres import PostgresLink
+from stockpost.store.sqlite import SqliteLink
 
 WRITE_LOCK = 0x53544F434B  # any number will do, so long as every node takes the same one
 READERS = 8
@@ -64,8 +66,10 @@ class Database:
                     connection.begin()
                     link.raw(begin)
                     yield link
-                    connection.commit()
+                    link.connection.commit()
                 except Exception as error:
+                    with suppress(Exception):
+                        link.catch_up()
                     if is_outage(error):
                         connection.invalidate()
                     raise

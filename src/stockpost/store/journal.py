@@ -15,13 +15,16 @@ from stockpost.rules.refusals import DISMISSED, QUEUED
 from stockpost.rules.times import to_datetime
 from stockpost.store import outbox
 from stockpost.store.database import Database
-from stockpost.store.link import Link, PostgresLink, SqliteLink
+from stockpost.store.link import Link
+from stockpost.store.postgres import PostgresLink
 from stockpost.store.schema.stock import ledger
 from stockpost.store.schema.transactions import AWAITING_TURN, audit, causes, history, transactions
+from stockpost.store.sqlite import SqliteLink
 from stockpost.store.transactions import Transaction, new_id
 from stockpost.store.working_set import WorkingSet
 
 _OUTCOME = ("type", "status", "document", "reference", "workshop", "result", "code", "error", "attempts")
+_WORTH_A_START = 512  # rows
 _encode = json.Encoder().encode
 
 
@@ -50,7 +53,7 @@ class Journal:
         self.has_queued = bool(queued)  # messages that a retry or a waking put back in line
         self.due: set[str] = set()  # background work that this commit gives something to do
         self.created: list[str] = []  # "kind/code" of new records, for waking those who wait for them
-        self.refused: list[Transaction] = []  # logged once they are committed
+        self.refused: list[tuple[Transaction, str | None]] = []  # with the senders' roles; logged once committed
         self.discard()
 
     def discard(self) -> None:
@@ -173,6 +176,13 @@ class Journal:
         if not listener.paused:
             self.due.add("deliveries")
         return delivery
+
+    def write_behind(self) -> None:
+        """Once enough has gathered, let the database start on it."""
+        if len(self._added) + len(self._rows[ledger]) >= _WORTH_A_START:
+            self.link.insert_behind(transactions, list(map(astuple, self._added.values())))
+            self.link.insert_behind(ledger, self._rows.pop(ledger))
+            self._added.clear()
 
     def flush(self) -> None:
         link = self.link

@@ -1,27 +1,23 @@
-"""One open connection, with the bulk operations whose spelling depends on the database.
+"""One open connection, and its bulk operations. sqlite.py and postgres.py have what each database spells its own way.
 
-Rows cross to and from the driver as one JSON document or one COPY, never one call a row: each call into a driver
-gives up the interpreter lock and has to win it back from the web server.
+Rows cross to and from the driver as one JSON document, statement or COPY, never one call a row: each call into
+a driver gives up the interpreter lock and has to win it back from the web server.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
-from itertools import chain, islice
 from typing import Any
 
 from msgspec import json
 from sqlalchemy import (
     JSON,
-    BigInteger,
-    Boolean,
     ColumnElement,
     Connection,
     CursorResult,
     Executable,
-    Integer,
-    LargeBinary,
     Select,
     Table,
     Text,
@@ -31,6 +27,7 @@ from sqlalchemy import (
 Names = tuple[str, ...]
 
 _encode = json.Encoder().encode
+_BEHIND = ThreadPoolExecutor(1, "behind")  # one thread, so inserts keep their order
 
 
 class Link:
@@ -41,8 +38,27 @@ class Link:
     _pack: str
 
     def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self._driver: Any = connection.connection.driver_connection
+        self._connection = connection
+        self._own_driver: Any = connection.connection.driver_connection
+        self._behind: list[Future[None]] = []
+
+    @property
+    def connection(self) -> Connection:
+        self.catch_up()
+        return self._connection
+
+    @property
+    def _driver(self) -> Any:
+        self.catch_up()
+        return self._own_driver
+
+    def catch_up(self) -> None:
+        """Wait for `insert_behind`, all of it even if some fails, so that the connection is ours alone again."""
+        if self._behind:
+            behind, self._behind = self._behind, []
+            behind[-1].exception()
+            for each in behind:
+                each.result()
 
     def execute(self, statement: Executable, parameters: Any = None) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, parameters)
@@ -103,11 +119,15 @@ class Link:
         self._with(self._update_sql(table, columns), rows)
 
     def delete(self, table: Table, by: Names, keys: Sequence[Any]) -> None:
-        self._with(f"DELETE FROM {table.name} WHERE ({_listed(by)}) IN ({self._unpacked(table, by)})", keys)
+        self._with(f"DELETE FROM {table.name} WHERE ({listed(by)}) IN ({self._unpacked(table, by)})", keys)
 
     def insert(self, table: Table, rows: Iterable[Sequence[Any]], columns: Names = ()) -> None:
         """Without `columns`, each row has all but a counter."""
-        raise NotImplementedError
+        self._insert(self._driver, table, columns or given_columns(table), rows)
+
+    def insert_behind(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        """The same on another thread, so that the database works while the caller decides more."""
+        self._behind.append(_BEHIND.submit(self._insert, self._own_driver, table, given_columns(table), rows))
 
     def gather(self, *columns: ColumnElement[Any]) -> ColumnElement[Any]:
         """An aggregate: all of a query's rows as one JSON array of arrays."""
@@ -126,6 +146,9 @@ class Link:
     def expect_large_sets(self) -> None:
         """Say that this transaction's queries work on whole loads, not on a few keys."""
 
+    def _insert(self, driver: Any, table: Table, columns: Names, rows: Iterable[Sequence[Any]]) -> None:
+        raise NotImplementedError
+
     def _with(self, sql: str, document: Sequence[Any]) -> Any:
         return self._driver.execute(sql, (_encode(document).decode(),))
 
@@ -143,8 +166,8 @@ class Link:
     @cache
     def _fetch_sql(cls, table: Table, by: Names, columns: Names) -> str:
         picks = {f't."{name}"': isinstance(table.c[name].type, JSON) for name in columns or table.c.keys()}
-        listed = ", ".join(cls.nested(pick) if is_json else pick for pick, is_json in picks.items())
-        return f"SELECT {cls.gathered(listed)} FROM {cls._matching(table, by)}"
+        packed = ", ".join(cls.nested(pick) if is_json else pick for pick, is_json in picks.items())
+        return f"SELECT {cls.gathered(packed)} FROM {cls._matching(table, by)}"
 
     @classmethod
     @cache
@@ -158,12 +181,9 @@ class Link:
     @classmethod
     @cache
     def _upsert_sql(cls, table: Table) -> str:
-        columns, keys = tuple(table.c.keys()), tuple(table.primary_key.columns.keys())
-        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in columns if name not in keys)
-        return (
-            f"INSERT INTO {table.name} ({_listed(columns)}) {cls._unpacked(table, columns)} WHERE true "
-            f"ON CONFLICT ({_listed(keys)}) DO UPDATE SET {changes}"
-        )
+        columns = tuple(table.c.keys())
+        rows = cls._unpacked(table, columns)
+        return f"INSERT INTO {table.name} ({listed(columns)}) {rows} WHERE true {replacing(table)}"
 
     @classmethod
     @cache
@@ -171,89 +191,24 @@ class Link:
         keys = tuple(table.primary_key.columns.keys())
         changes = ", ".join(f'"{name}" = k."{name}"' for name in columns)
         source = cls._unpacked(table, keys + columns)
-        return f"UPDATE {table.name} AS t SET {changes} FROM ({source}) AS k WHERE {_equal(keys)}"
+        return f"UPDATE {table.name} AS t SET {changes} FROM ({source}) AS k WHERE {equal(keys)}"
 
 
-class SqliteLink(Link):
-    dialect = "sqlite"
-    _gather = "json_group_array"
-    _pack = "json_array"
-
-    def insert(self, table: Table, rows: Iterable[Sequence[Any]], columns: Names = ()) -> None:
-        columns = columns or _given_columns(table)
-        width = len(columns)
-        values = chain.from_iterable(rows)
-        while some := list(islice(values, 3000 // width * width)):
-            self._driver.execute(_insert_sql(table, columns, len(some) // width), some)
-
-    @classmethod
-    @cache
-    def _unpacked(cls, table: Table, columns: Names) -> str:
-        picks = ["value"] if len(columns) == 1 else [f"json_extract(value, '$[{i}]')" for i in range(len(columns))]
-        named = ", ".join(f'{pick} AS "{name}"' for pick, name in zip(picks, columns, strict=True))
-        return f"SELECT {named} FROM json_each(?)"
-
-    @classmethod
-    @cache
-    def _matching(cls, table: Table, by: Names) -> str:
-        return f"({cls._unpacked(table, by)}) AS k CROSS JOIN {table.name} AS t ON {_equal(by)}"
-
-    @classmethod
-    def nested(cls, column: str) -> str:
-        return f"json({column})"
-
-
-class PostgresLink(Link):
-    dialect = "postgresql"
-    _gather = "json_agg"
-    _pack = "json_build_array"
-
-    def insert(self, table: Table, rows: Iterable[Sequence[Any]], columns: Names = ()) -> None:
-        columns = columns or _given_columns(table)
-        with self._driver.cursor().copy(f"COPY {table.name} ({_listed(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(_postgres_types(table, columns))
-            for row in rows:
-                copy.write_row(row)
-
-    def expect_large_sets(self) -> None:
-        self.raw("SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'")
-
-    @classmethod
-    @cache
-    def _unpacked(cls, table: Table, columns: Names) -> str:
-        types = _postgres_types(table, columns)
-        if len(columns) == 1:
-            return f'SELECT v::{types[0]} AS "{columns[0]}" FROM json_array_elements_text(%s::json) AS v'
-        picks = (f'(v->>{i})::{kind} AS "{name}"' for i, (name, kind) in enumerate(zip(columns, types, strict=True)))
-        return f"SELECT {', '.join(picks)} FROM jsonb_array_elements(%s::jsonb) AS v"
-
-    @classmethod
-    @cache
-    def _matching(cls, table: Table, by: Names) -> str:
-        probe = f"SELECT * FROM {table.name} AS t WHERE {_equal(by)} OFFSET 0"
-        return f"({cls._unpacked(table, by)}) AS k CROSS JOIN LATERAL ({probe}) AS t"
-
-
-def _listed(columns: Names) -> str:
+def listed(columns: Names) -> str:
     return ", ".join(f'"{name}"' for name in columns)
 
 
-def _equal(columns: Names) -> str:
+def equal(columns: Names) -> str:
     return " AND ".join(f't."{name}" = k."{name}"' for name in columns)
 
 
 @cache
-def _given_columns(table: Table) -> Names:
+def given_columns(table: Table) -> Names:
     return tuple(column.name for column in table.c if column.autoincrement is not True)
 
 
-@lru_cache(maxsize=512)
-def _insert_sql(table: Table, columns: Names, count: int) -> str:
-    row = f"({','.join('?' * len(columns))})"
-    return f"INSERT INTO {table.name} ({_listed(columns)}) VALUES {','.join([row] * count)}"
-
-
 @cache
-def _postgres_types(table: Table, columns: Names) -> list[str]:
-    names = {BigInteger: "int8", Integer: "int4", Boolean: "bool", LargeBinary: "bytea", JSON: "json"}
-    return [names.get(type(table.c[name].type), "text") for name in columns]
+def replacing(table: Table) -> str:
+    keys = tuple(table.primary_key.columns.keys())
+    changes = ", ".join(f'"{column.name}" = excluded."{column.name}"' for column in table.c if not column.primary_key)
+    return f"ON CONFLICT ({listed(keys)}) DO UPDATE SET {changes}"

@@ -25,7 +25,9 @@ def complete(journal: Journal, transaction: Transaction, result: dict[str, Any])
         journal.books.movements.pop(transaction.id, None)
 
 
-def refuse(journal: Journal, transaction: Transaction, refusal: Refusal, *, wakes: bool = False) -> None:
+def refuse(
+    journal: Journal, transaction: Transaction, refusal: Refusal, *, wakes: bool = False, role: str | None = None
+) -> None:
     transaction.document = refusal.document or transaction.document
     transaction.workshop = transaction.workshop or refusal.workshop
     error = refusal.about(transaction.document, transaction.workshop).as_error()
@@ -34,7 +36,7 @@ def refuse(journal: Journal, transaction: Transaction, refusal: Refusal, *, wake
     journal.change(transaction)
     journal.set_causes(transaction, _causes(refusal, wakes) if transaction.status in FAILED else {})
     journal.remember(transaction.seq, "refused", transaction.status, code=refusal.code, detail=error["detail"])
-    journal.refused.append(transaction)
+    journal.refused.append((transaction, role))
     if refusal.code in AUDITED:
         about = {"workshop": refusal.workshop, "document": transaction.document}
         journal.audit(refusal.code, transaction.sender, error["detail"], transaction=transaction, **about)

@@ -1,6 +1,7 @@
 """The transaction record, its id, and how it is shown."""
 
 import re
+from functools import lru_cache
 from random import getrandbits
 from typing import Any
 
@@ -11,6 +12,7 @@ from stockpost.store.link import Link
 from stockpost.store.schema.transactions import transactions
 
 _ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7([0-9a-f]{3})-[0-9a-f]{4}-[0-9a-f]{12}")
+_MICROSECONDS = [f"-7{count:03x}-" for count in range(1000)]
 
 
 class Transaction(Struct, gc=False):
@@ -42,8 +44,13 @@ class Transaction(Struct, gc=False):
 
 def new_id(seq: int) -> str:
     """A UUIDv7 whose time, to the microsecond, is `seq`."""
-    digits = f"{(seq // 1000) << 80 | (0x7000 | seq % 1000) << 64 | 1 << 63 | getrandbits(62):032x}"
-    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+    random = (1 << 63 | getrandbits(62)).to_bytes(8).hex()
+    return f"{_millisecond(seq // 1000)}{_MICROSECONDS[seq % 1000]}{random[:4]}-{random[4:]}"
+
+
+@lru_cache(maxsize=1)
+def _millisecond(count: int) -> str:
+    return f"{count >> 16:08x}-{count & 0xFFFF:04x}"
 
 
 def seq_of(id: str) -> int:

@@ -6,12 +6,14 @@ from typing import Any
 
 import structlog
 
+from stockpost.engine.refusal_log import log_unstored
 from stockpost.engine.submissions import from_json
 from stockpost.engine.turn import fault
 from stockpost.hub import Hub
 from stockpost.intake.lines import post_lines
 from stockpost.rules.messages import MAX_BYTES
 from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import Sender
 from stockpost.web.answers import Reply, bearer_token, idempotency_key, refusal_reply, reply_to
 
 log = structlog.get_logger()
@@ -35,13 +37,17 @@ class Disconnected(Exception):
 async def serve(hub: Hub, scope: Any, receive: Receive, send: Send) -> None:
     headers: Headers = dict(scope["headers"])
     type = scope["path"][len(PREFIX) + 1 :]
+    sender = None
     try:
+        sender = await hub.authenticate(bearer_token(headers))
         if not type:
-            return await _many(hub, headers, receive, send)
-        reply = await _one(hub, type, headers, receive)
+            return await _many(hub, sender, headers, receive, send)
+        reply = await _one(hub, sender, type, headers, receive)
     except Disconnected:
         return None
     except Refusal as refusal:
+        if sender:
+            log_unstored(refusal, sender, idempotency_key(headers))
         reply = refusal_reply(refusal)
     except Exception:
         log.exception("internal_error", path=scope["path"])
@@ -50,8 +56,7 @@ async def serve(hub: Hub, scope: Any, receive: Receive, send: Send) -> None:
     return await send({"type": "http.response.body", "body": reply.body})
 
 
-async def _one(hub: Hub, type: str, headers: Headers, receive: Receive) -> Reply:
-    sender = await hub.authenticate(bearer_token(headers))
+async def _one(hub: Hub, sender: Sender, type: str, headers: Headers, receive: Receive) -> Reply:
     payload = await read_body(headers, receive, MAX_BYTES)
     media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
     format = "json" if media_type in _JSON_TYPES or media_type.endswith(b"+json") else "other"
@@ -59,8 +64,7 @@ async def _one(hub: Hub, type: str, headers: Headers, receive: Receive) -> Reply
     return reply_to(answer, headers)
 
 
-async def _many(hub: Hub, headers: Headers, receive: Receive, send: Send) -> None:
-    sender = await hub.authenticate(bearer_token(headers))
+async def _many(hub: Hub, sender: Sender, headers: Headers, receive: Receive, send: Send) -> None:
     hub.require_room()
     with SpooledTemporaryFile(_IN_MEMORY) as lines, SpooledTemporaryFile(_IN_MEMORY) as answers:
         count = 0

@@ -1,0 +1,45 @@
+"""What is particular to PostgreSQL."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, Integer, LargeBinary, Table
+
+from stockpost.store.link import Link, Names, equal, listed
+
+
+class PostgresLink(Link):
+    dialect = "postgresql"
+    _gather = "json_agg"
+    _pack = "json_build_array"
+
+    def _insert(self, driver: Any, table: Table, columns: Names, rows: Iterable[Sequence[Any]]) -> None:
+        with driver.cursor().copy(f"COPY {table.name} ({listed(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(_types(table, columns))
+            for row in rows:
+                copy.write_row(row)
+
+    def expect_large_sets(self) -> None:
+        self.raw("SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'")
+
+    @classmethod
+    @cache
+    def _unpacked(cls, table: Table, columns: Names) -> str:
+        types = _types(table, columns)
+        if len(columns) == 1:
+            return f'SELECT v::{types[0]} AS "{columns[0]}" FROM json_array_elements_text(%s::json) AS v'
+        picks = (f'(v->>{i})::{kind} AS "{name}"' for i, (name, kind) in enumerate(zip(columns, types, strict=True)))
+        return f"SELECT {', '.join(picks)} FROM jsonb_array_elements(%s::jsonb) AS v"
+
+    @classmethod
+    @cache
+    def _matching(cls, table: Table, by: Names) -> str:
+        probe = f"SELECT * FROM {table.name} AS t WHERE {equal(by)} OFFSET 0"
+        return f"({cls._unpacked(table, by)}) AS k CROSS JOIN LATERAL ({probe}) AS t"
+
+
+@cache
+def _types(table: Table, columns: Names) -> list[str]:
+    names = {BigInteger: "int8", Integer: "int4", Boolean: "bool", LargeBinary: "bytea", JSON: "json"}
+    return [names.get(type(table.c[name].type), "text") for name in columns]
