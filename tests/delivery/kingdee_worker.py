@@ -6,13 +6,14 @@ from ipaddress import ip_network
 
 import msgspec
 
-from stockpost.delivery import instants
 from stockpost.delivery.kingdee.bill import Completion
 from stockpost.delivery.kingdee.client import Client
 from stockpost.delivery.kingdee.protocol import advance
 from stockpost.delivery.kingdee.settings import Settings
 from stockpost.delivery.kingdee.state import BillState
 from stockpost.rules.quantities import ONE
+from stockpost.rules.times import SECOND
+from stockpost.store.journal import now
 from tests.delivery.kingdee_books import ZONE
 
 LOOPBACK = [ip_network("127.0.0.1/32")]
@@ -64,7 +65,7 @@ class Worker:
         self.after_saving(state)
 
     def clock(self):
-        return instants.now() + int(self.seconds_ahead * instants.SECOND)
+        return now() + int(self.seconds_ahead * SECOND)
 
     async def advance(self):
         state = self.state

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from stockpost.delivery import instants
 from stockpost.delivery.kingdee.state import BillState, with_posting_date
 from stockpost.rules.quantities import ONE
+from stockpost.rules.times import to_micros
 from tests.delivery.kingdee_worker import NUMBER, Worker
 
 
@@ -36,7 +36,7 @@ def test_a_bill_is_booked_when_kingdee_audited_it(kingdee, order, zone, hour):
     worker = Worker(kingdee, timezone=zone)
     worker.step()
     kingdee.books.approve(NUMBER, at=datetime(2020, 1, 5, 2, tzinfo=UTC))
-    assert worker.step().audited_at == instants.from_datetime(datetime(2020, 1, 5, hour, tzinfo=UTC))
+    assert worker.step().audited_at == to_micros(datetime(2020, 1, 5, hour, tzinfo=UTC))
 
 
 @pytest.mark.parametrize("text", ["999999999999.999999", "0.000001"])

@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 import aiohttp
 import msgspec
 
-from stockpost.delivery import instants
 from stockpost.delivery.addresses import NOT_SENT, Network, describe, open_session, parse_url, read_at_most
 from stockpost.delivery.schedule import parse_retry_after
 from stockpost.delivery.signing import Signer
+from stockpost.rules.times import to_micros
 
 TIMEOUT = 20.0
 REPLY_READ = 64 * 1024
@@ -20,6 +20,11 @@ REPLY_KEPT = 500
 
 # With these a gateway says that it got no answer itself.
 _GATEWAY_UNANSWERED = (502, 504)
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=60)] = TIMEOUT
+    concurrency: Annotated[int, msgspec.Meta(ge=1, le=256)] = 32  # requests in flight, each for another document
 
 
 class Outcome(msgspec.Struct, frozen=True, gc=False):
@@ -97,6 +102,6 @@ def _booked_at(reply: bytes) -> int | None:
     if b"booked_at" not in reply:
         return None
     try:
-        return instants.from_datetime(msgspec.json.decode(reply, type=_Booking).booked_at)
+        return to_micros(msgspec.json.decode(reply, type=_Booking).booked_at)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None

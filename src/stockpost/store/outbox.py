@@ -27,6 +27,8 @@ class Listener(Struct, frozen=True, array_like=True):
         return workshop is None or not self.workshops or workshop in self.workshops
 
     def wants_movement(self, event: str, sender: str, workshop: str | None) -> bool:
+        if self.kind == "kingdee" and event != COMPLETED:
+            return False  # see `hears_reversal`
         return event in self.events and (self.echo or sender != self.partner) and self.may_hear(workshop)
 
 

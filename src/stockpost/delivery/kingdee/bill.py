@@ -12,6 +12,7 @@ from stockpost.delivery.kingdee.settings import Settings
 from stockpost.rules.quantities import to_text
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
 
 
 class Completion(msgspec.Struct, frozen=True, kw_only=True):
@@ -67,6 +68,11 @@ def save_payload(settings: Settings, completion: Completion, link: Link, number:
         "Model": model,
     }
     return _encoder.encode({"formid": RECEIPTS, "data": data}).decode()
+
+
+def quantity_in(payload: str) -> Decimal:
+    """Of a payload that `save_payload` made."""
+    return Decimal(_decoder.decode(payload)["data"]["Model"]["FEntity"][0]["FRealQty"])
 
 
 def step_payload(bill_id: int) -> str:

@@ -12,7 +12,6 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from stockpost.delivery import instants
 from stockpost.delivery.kingdee.bill import Completion, bill_number, save_payload, step_payload
 from stockpost.delivery.kingdee.client import Client, KingdeeError, quote
 from stockpost.delivery.kingdee.forms import RECEIPTS, ReceiptLine, plain
@@ -20,6 +19,8 @@ from stockpost.delivery.kingdee.orders import CannotLink, link_to, order_lines
 from stockpost.delivery.kingdee.replies import Reply
 from stockpost.delivery.kingdee.state import BillState, changed
 from stockpost.delivery.schedule import DELAYS, next_delay
+from stockpost.rules.times import SECOND, to_micros
+from stockpost.store.journal import now
 
 Result = Literal["retry", "unknown", "saved", "audited", "refused", "needs_person", "conflict", "alarm", "deleted"]
 SaveState = Callable[[BillState], Awaitable[None]]
@@ -45,7 +46,7 @@ async def advance(
     *,
     plant_zone: tzinfo,
     failures: int = 0,
-    clock: Callable[[], int] = instants.now,
+    clock: Callable[[], int] = now,
 ) -> Progress:
     """Takes the bill as far as it can go now, with at most one Save. It may be cut off anywhere and run again.
 
@@ -200,7 +201,7 @@ class _Step:
             return None
         name = self.client.settings.timezone
         zone = moment.tzinfo or (ZoneInfo(name) if name else self.plant_zone)
-        audited_at = instants.from_datetime(moment.replace(tzinfo=zone))
+        audited_at = to_micros(moment.replace(tzinfo=zone))
         # It cannot be later than now, whatever Kingdee's clock says; an empty date reads as year 1.
         return min(audited_at, self.clock()) if audited_at > 0 else None
 
@@ -227,7 +228,7 @@ class _Step:
         return self.watch("needs_person", str(error)) if error.needs_person else self.retry(str(error))
 
     def unresolved_seconds(self) -> float:
-        return (self.clock() - (self.state.unresolved_since or 0)) / instants.SECOND
+        return (self.clock() - (self.state.unresolved_since or 0)) / SECOND
 
     def has_settled(self) -> bool:
         return self.unresolved_seconds() >= self.client.settings.settling_seconds

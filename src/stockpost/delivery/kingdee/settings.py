@@ -35,7 +35,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 30
     settling_seconds: _Seconds = 600  # how long an unanswered Save is awaited before a person is asked
-    polling_seconds: _Seconds = 60
+    polling_seconds: _Seconds = 60  # between looks at bills that are not audited yet, and at orders
+    poll_orders: bool = True
 
     def __post_init__(self) -> None:
         try:

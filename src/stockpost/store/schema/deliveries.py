@@ -1,8 +1,8 @@
 """Where events go. The deliveries themselves are outbound transactions."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Index, Integer, Table, Text
 
-from stockpost.store.schema.base import key, metadata, required
+from stockpost.store.schema.base import Seq, key, metadata, optional, required
 
 endpoints = Table(
     "endpoints",
@@ -15,4 +15,35 @@ endpoints = Table(
     required("echo", Boolean),
     required("paused", Boolean),
     required("created_at", BigInteger),
+    required("disabled", Boolean),  # paused by the receiver's 410, not by a person
+    required("settings", JSON),  # without secrets
+    required("sealed", Text),  # the secrets, encrypted
+    required("revision", BigInteger),  # one more whenever its courier must read it and its deliveries afresh
+    optional("test_seq", BigInteger),  # the latest test event, which goes ahead of any backlog
+)
+
+# Apart from `endpoints`, because this is rewritten all the time and every commit reads that.
+couriers = Table(
+    "couriers",
+    metadata,
+    key("endpoint"),
+    optional("lease"),  # a token, new each time that a node takes the endpoint
+    required("lease_until", BigInteger),
+    optional("succeeded_at", BigInteger),
+    optional("failed_at", BigInteger),
+    optional("problem", Text),  # of the last attempt, if it failed
+    optional("polled_at", BigInteger),  # Kingdee's orders
+    optional("polling_problem", Text),
+    optional("reconciled_at", BigInteger),
+)
+
+bills = Table(
+    "bills",
+    metadata,
+    key("seq", Seq),  # the delivery's
+    required("endpoint"),
+    required("state", Text),  # a BillState, as JSON
+    required("result"),  # of the last step
+    required("failures", Integer),
+    Index("bills_by_result", "endpoint", "result", "seq"),
 )

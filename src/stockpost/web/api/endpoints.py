@@ -1,5 +1,56 @@
 """The routes that manage endpoints."""
 
-from stockpost.web.api.routing import Route
+from typing import Any
 
-ROUTES: list[Route] = []
+from msgspec import Struct
+
+from stockpost.delivery import endpoints, overview
+from stockpost.delivery.kingdee import syncing
+from stockpost.rules.senders import ADMINS
+from stockpost.web.api.reads import item_route, list_route
+from stockpost.web.api.routing import Call, Route
+
+
+class Pull(Struct, forbid_unknown_fields=True):
+    opening_stock: bool = False
+
+
+async def _create(call: Call) -> Any:
+    return await call.write(lambda journal: endpoints.create(journal, call.who, call.hub.settings, call.body))
+
+
+async def _change(call: Call) -> Any:
+    return await call.write(
+        lambda journal: endpoints.change(journal, call.who, call.hub.settings, call.target, call.body)
+    )
+
+
+async def _rotate(call: Call) -> Any:
+    return await call.write(
+        lambda journal: endpoints.rotate(journal, call.who, call.hub.settings, call.target, call.body)
+    )
+
+
+async def _test(call: Call) -> Any:
+    return await call.write(lambda journal: endpoints.send_test(journal, call.who, call.target))
+
+
+async def _pull(call: Call) -> Any:
+    return await syncing.pull_endpoint(call.hub, call.who, call.target, call.body.opening_stock)
+
+
+async def _check(call: Call) -> Any:
+    return {"items": await syncing.check_endpoint(call.hub, call.who, call.target)}
+
+
+ROUTES = [
+    list_route(overview.ENDPOINTS),
+    list_route(overview.DECISIONS),
+    item_route("/v1/endpoints/{id}", "An endpoint, with its health and backlog", ADMINS, overview.endpoint),
+    Route("POST", "/v1/endpoints", "Make an endpoint", ADMINS, _create, 201, endpoints.NewEndpoint),
+    Route("PATCH", "/v1/endpoints/{id}", "Change, pause or resume an endpoint", ADMINS, _change, 200, endpoints.Change),
+    Route("POST", "/v1/endpoints/{id}/rotate", "Replace a secret", ADMINS, _rotate, 200, endpoints.Rotation),
+    Route("POST", "/v1/endpoints/{id}/test", "Send a test event", ADMINS, _test, 202),
+    Route("POST", "/v1/endpoints/{id}/pull", "Bring in Kingdee's master data and orders", ADMINS, _pull, 200, Pull),
+    Route("POST", "/v1/endpoints/{id}/check", "Check a Kingdee account, by reading only", ADMINS, _check),
+]

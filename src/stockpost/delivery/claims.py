@@ -1,0 +1,182 @@
+"""A webhook courier's one job: record the attempts that have ended and claim the next, in the same commit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct, json
+from sqlalchemy import Select, bindparam, case, func, select, update
+
+from stockpost.delivery import leases, schedule
+from stockpost.delivery.failures import DELIVERY_FAILED, stored_error
+from stockpost.delivery.leases import Lease
+from stockpost.delivery.line import Place, Standing
+from stockpost.delivery.records import Endpoint, look_again
+from stockpost.delivery.webhook import Outcome
+from stockpost.loads import late_news
+from stockpost.rules.refusals import COMPLETED, DISMISSED, QUEUED, RETRYABLE, SENDING, Refusal
+from stockpost.rules.times import SECOND, to_datetime
+from stockpost.store.journal import Journal
+from stockpost.store.link import Link
+from stockpost.store.schema.deliveries import endpoints
+from stockpost.store.schema.transactions import transactions
+
+_SMALL_BODY = 8 * 1024  # a larger one is read only when its turn comes, and outside the lock
+_OUTCOME = ("status", "code", "error", "due_at", "doubt_since", "booked_at")
+
+_row = transactions.c
+_NAMED = _row.seq.in_(bindparam("seqs", expanding=True))
+_CLAIM = (
+    update(transactions)
+    .where(_NAMED)
+    .values(
+        status=SENDING,
+        attempts=_row.attempts + 1,
+        due_at=None,
+        doubt_since=func.coalesce(_row.doubt_since, bindparam("now")),
+    )
+)
+
+
+class Claim(Standing, array_like=True, gc=False):
+    """A delivery as it stood before it was claimed."""
+
+    id: str
+    parent: int | None
+    attempts: int
+    doubt_since: int | None
+    hex_body: str | None
+    claimed_at: int = 0
+
+
+class Attempt(Struct, gc=False):
+    claim: Claim
+    outcome: Outcome
+    ended_at: int
+
+
+class Exchanged(Struct):
+    recorded: list[Standing]  # one for each attempt
+    claimed: list[Claim]
+    passed: list[Standing]  # wanted, but not to be sent now
+    outdated: bool = False  # the endpoint has changed, so nothing was claimed
+
+
+_decode_claims = json.Decoder(list[Claim]).decode
+
+
+def exchange(
+    lease: Lease,
+    endpoint: Endpoint,
+    attempts: Sequence[Attempt],
+    unsent: Sequence[Claim],
+    wanted: Sequence[Place],
+    journal: Journal,
+) -> Exchanged:
+    outdated = leases.require(journal, lease) != endpoint.revision
+    # A person may dismiss a delivery while it is claimed.
+    dismissed = _dismissed(journal.link, [each.claim.seq for each in attempts] + [each.seq for each in unsent])
+    if restored := [_as_before(claim) for claim in unsent if claim.seq not in dismissed]:
+        journal.link.update(transactions, ("status", "attempts", "due_at", "doubt_since"), restored)
+    recorded = _record(journal, endpoint, attempts, dismissed) if attempts else []
+    if any(each.outcome.result == "gone" for each in attempts) and not outdated:
+        _disable(journal, endpoint)
+        outdated = True
+    if outdated or not wanted:
+        return Exchanged(recorded, [], [Standing(seq, document, QUEUED, None) for seq, document in wanted], outdated)
+    return Exchanged(recorded, *_claim(journal, [seq for seq, _ in wanted]))
+
+
+def _claim(journal: Journal, seqs: list[int]) -> tuple[list[Claim], list[Standing]]:
+    link, now = journal.link, journal.now
+    claimed: list[Claim] = []
+    passed: list[Standing] = []
+    for each in _decode_claims(link.value(_claims_query(link), {"seqs": seqs})):
+        if each.status == SENDING and each.due_at is None:
+            journal.remember(each.seq, "cut_off", SENDING)
+        elif each.status != QUEUED and (each.status != SENDING or (each.due_at or 0) > now):
+            passed.append(each)
+            continue
+        each.claimed_at = now
+        claimed.append(each)
+    if claimed:
+        link.execute(_CLAIM, {"seqs": [each.seq for each in claimed], "now": now})
+    return claimed, passed
+
+
+def _claims_query(link: Link) -> Select[Any]:
+    """One JSON document, because each row that a driver hands over costs a turn at the interpreter lock."""
+    in_hex = func.hex(_row.payload) if link.dialect == "sqlite" else func.encode(_row.payload, "hex")
+    columns = [_row[name] for name in Claim.__struct_fields__[:-2]]
+    body = case((func.length(_row.payload) <= _SMALL_BODY, in_hex))
+    return select(link.gather(*columns, body)).where(_NAMED)
+
+
+def _dismissed(link: Link, seqs: list[int]) -> set[int]:
+    groups = json.decode(link.fetch_grouped(transactions, "seq", seqs, ("status",))) if seqs else []
+    return {seq for status, own in groups if status == DISMISSED for seq in own}
+
+
+def _as_before(claim: Claim) -> tuple[Any, ...]:
+    return claim.seq, claim.status, claim.attempts, claim.due_at or claim.claimed_at, claim.doubt_since
+
+
+def _record(journal: Journal, endpoint: Endpoint, attempts: Sequence[Attempt], dismissed: set[int]) -> list[Standing]:
+    rows: list[tuple[Any, ...]] = []
+    standings: list[Standing] = []
+    stated: dict[int, int] = {}
+    for attempt in attempts:
+        claim, outcome, ended_at = attempt.claim, attempt.outcome, attempt.ended_at
+        due_at = None
+        if claim.seq in dismissed:
+            status = DISMISSED
+        elif outcome.result != "delivered":
+            rows.append(_failure(attempt))
+            status, due_at = rows[-1][1], rows[-1][4]
+        elif outcome.booked_at is None:
+            status = COMPLETED
+            rows.append((claim.seq, status, None, None, None, claim.doubt_since or claim.claimed_at, ended_at))
+        else:
+            status, booked_at = COMPLETED, min(outcome.booked_at, ended_at)
+            rows.append((claim.seq, status, None, None, None, None, booked_at))
+            if claim.parent:
+                stated[claim.parent] = booked_at
+        standings.append(Standing(claim.seq, claim.document, status, due_at))
+        journal.remember(
+            claim.seq,
+            "attempted",
+            status,
+            started_at=to_datetime(ended_at - int(outcome.duration * SECOND)),
+            http_status=outcome.status,
+            duration_ms=round(outcome.duration * 1000, 1),
+            reply=outcome.reply,
+        )
+    journal.link.update(transactions, _OUTCOME, rows)
+    if stated:
+        late_news.booked(journal, endpoint.partner, stated)
+    last = attempts[-1].outcome
+    leases.note_health(journal, endpoint.id, None if last.result == "delivered" else str(_refusal(last)))
+    return standings
+
+
+def _failure(attempt: Attempt) -> tuple[Any, ...]:
+    claim, outcome = attempt.claim, attempt.outcome
+    # A retry by a person starts the schedule again. After a 410 the delivery waits for the endpoint to be resumed.
+    failures = claim.attempts % (len(schedule.DELAYS) + 1) + 1
+    delay = 0 if outcome.result == "gone" else schedule.next_delay(failures, outcome.retry_after)
+    status, due_at = (RETRYABLE, None) if delay is None else (SENDING, attempt.ended_at + int(delay * SECOND))
+    doubt_since = claim.doubt_since or (claim.claimed_at if outcome.unanswered else None)
+    error = stored_error(_refusal(outcome), claim.document)
+    return claim.seq, status, DELIVERY_FAILED, error, due_at, doubt_since, None
+
+
+def _refusal(outcome: Outcome) -> Refusal:
+    if outcome.status is None:
+        return Refusal(DELIVERY_FAILED, "The receiver gave no answer: {problem}.", problem=outcome.reply)
+    return Refusal(DELIVERY_FAILED, "The receiver answered with status {http_status}.", http_status=outcome.status)
+
+
+def _disable(journal: Journal, endpoint: Endpoint) -> None:
+    journal.link.execute(update(endpoints).where(endpoints.c.id == endpoint.id).values(paused=True, disabled=True))
+    look_again(journal, [endpoint.id])
+    detail = f"Endpoint {endpoint.id}: the receiver answered 410"
+    journal.audit("endpoint_disabled", endpoint.partner, detail, document=endpoint.partner)

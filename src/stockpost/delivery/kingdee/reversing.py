@@ -1,0 +1,105 @@
+"""A reversed completion: its bills are cancelled if none was ever sent, and otherwise a person gets a task."""
+
+from msgspec import Struct, json
+from sqlalchemy import func, select
+
+from stockpost.delivery import leases
+from stockpost.delivery.failures import BILL_REVERSED
+from stockpost.delivery.kingdee.outcomes import fail, read_bill, set_fields, standing, write_bill
+from stockpost.delivery.leases import Lease
+from stockpost.delivery.line import Standing
+from stockpost.delivery.records import look_again, unbooked
+from stockpost.rules import completions, reversals
+from stockpost.rules.refusals import DISMISSED, QUEUED, RETRYABLE, SENDING, Refusal
+from stockpost.store.journal import Journal
+from stockpost.store.link import Link
+from stockpost.store.outbox import REVERSED_UNSENT
+from stockpost.store.schema.base import unindexed
+from stockpost.store.schema.transactions import transactions
+from stockpost.store.transactions import Transaction, fetch_transactions, seq_of
+
+_row = transactions.c
+
+
+class _Reversal(Struct):
+    reversed: str
+
+
+class _Event(Struct):
+    data: _Reversal
+
+
+def undecided(endpoint: str, link: Link) -> list[int]:
+    """These do not wait their turn, since what they wait behind may be the very bill to cancel."""
+    oldest = link.value(select(func.min(_row.seq)).where(*unbooked(endpoint)))
+    if oldest is None:
+        return []
+    own = unindexed(_row.endpoint) == endpoint, unindexed(_row.status) == QUEUED
+    query = select(_row.seq).where(_row.type == reversals.EVENT, _row.seq >= oldest, *own)
+    return list(link.execute(query).scalars())
+
+
+def originals(link: Link, reversal: Transaction) -> list[Transaction]:
+    """The deliveries of the completion that it reverses."""
+    completion = seq_of(json.decode(reversal.payload, type=_Event).data.reversed)
+    own = unindexed(_row.endpoint) == reversal.endpoint, unindexed(_row.type) == completions.EVENT
+    seqs = link.execute(select(_row.seq).where(_row.parent == completion, *own)).scalars()
+    return fetch_transactions(link, sorted(seqs))
+
+
+def decide(lease: Lease, seq: int, journal: Journal) -> Standing:
+    link = journal.link
+    leases.require(journal, lease)
+    [reversal] = fetch_transactions(link, [seq])
+    if reversal.status not in (QUEUED, SENDING):
+        return standing(reversal)
+    sent = [(each, read_bill(link, each).state) for each in originals(link, reversal)]
+    # All or none: a load sees the reversal as one movement. One that was dismissed may have been entered by hand.
+    if all(state.never_sent and each.booked_at is None for each, state in sent):
+        for delivery in (*[each for each, _ in sent], reversal):
+            _cancel(journal, delivery)
+    else:
+        refusal = _task([state.kingdee_number or state.number for _, state in sent if not state.never_sent], reversal)
+        fail(journal, reversal, refusal, attempts=1)
+        journal.remember(seq, "refused", RETRYABLE, code=refusal.code, detail=str(refusal))
+    look_again(journal, [lease.endpoint])
+    return standing(reversal)
+
+
+def withhold(lease: Lease, seq: int, journal: Journal) -> Standing:
+    """For a bill whose next Save was stopped by the reversal. `decide` may yet cancel it."""
+    leases.require(journal, lease)
+    [delivery] = fetch_transactions(journal.link, [seq])
+    if delivery.booked_at is None:
+        number = read_bill(journal.link, delivery).state.number
+        refusal = Refusal(BILL_REVERSED, "The completion was reversed, so bill {bill} will not be sent.", bill=number)
+        fail(journal, delivery, refusal)
+        journal.remember(seq, "refused", RETRYABLE, code=refusal.code, detail=str(refusal))
+    return standing(delivery)
+
+
+def _cancel(journal: Journal, delivery: Transaction) -> None:
+    delivery.status = DISMISSED
+    ended = {"code": REVERSED_UNSENT, "error": None, "due_at": None, "booked_at": journal.now}
+    set_fields(journal.link, delivery.seq, status=DISMISSED, **ended)
+    bill = read_bill(journal.link, delivery)
+    bill.result = "dismissed"
+    write_bill(journal.link, bill)
+    journal.remember(delivery.seq, "dismissed", DISMISSED, reason="The movement was reversed before it was sent.")
+
+
+def _task(numbers: list[str], reversal: Transaction) -> Refusal:
+    if not numbers:
+        return Refusal(
+            BILL_REVERSED,
+            "A completion of {number} was reversed after its write-back was dismissed. "
+            "If it was entered in Kingdee by hand, take it out there. Then dismiss this task.",
+            number=reversal.document,
+        )
+    return Refusal(
+        BILL_REVERSED,
+        "A completion of {number} was reversed after bill {bill} was sent. "
+        "If Kingdee has that bill, delete it or enter a production return. Then dismiss this task.",
+        number=reversal.document,
+        bill=", ".join(numbers),
+    )

@@ -1,0 +1,64 @@
+"""An endpoint as it is stored."""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec import Struct, convert
+from sqlalchemy import ColumnElement, select, update
+
+from stockpost.reading.listing import not_found
+from stockpost.rules.decoding import is_code
+from stockpost.store.journal import Journal
+from stockpost.store.link import Link
+from stockpost.store.schema.deliveries import endpoints
+from stockpost.store.schema.transactions import transactions
+
+
+class Endpoint(Struct, frozen=True, array_like=True):
+    """One row of the endpoints table, whose comments explain the fields."""
+
+    id: str
+    partner: str
+    kind: str
+    url: str
+    events: tuple[str, ...]
+    echo: bool
+    paused: bool
+    created_at: int
+    disabled: bool = False
+    settings: dict[str, Any] = {}
+    sealed: str = ""
+    revision: int = 0
+    test_seq: int | None = None
+
+
+def as_endpoint(row: Any) -> Endpoint:
+    """From a row that begins with the table's columns."""
+    return convert(tuple(row)[: len(endpoints.c)], Endpoint)
+
+
+def read_endpoints(link: Link) -> list[Endpoint]:
+    return [as_endpoint(row) for row in link.all(select(endpoints))]
+
+
+def find_endpoint(link: Link, id: str) -> Endpoint:
+    row = link.one(select(endpoints).where(endpoints.c.id == id)) if is_code(id) else None
+    if row is None:
+        raise not_found("The endpoint")
+    return as_endpoint(row)
+
+
+def look_again(journal: Journal, ids: Collection[str]) -> None:
+    """Tell these endpoints' couriers, on whichever node, that what they remember is out of date."""
+    if ids:
+        journal.link.execute(update(endpoints).where(endpoints.c.id.in_(ids)).values(revision=endpoints.c.revision + 1))
+        journal.due.add("endpoints")
+
+
+def unbooked(endpoint: Any) -> tuple[ColumnElement[bool], ...]:
+    """One range of `deliveries_by_booking`. Sort it by IN_ORDER."""
+    return transactions.c.endpoint == endpoint, transactions.c.booked_at.is_(None)
+
+
+# PostgreSQL sees that the index gives this order only if both columns are named.
+IN_ORDER = transactions.c.booked_at, transactions.c.seq
