@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ from stockpost.rules.refusals import AUDITED, Refusal
 from stockpost.rules.senders import Sender
 from stockpost.rules.times import SECOND
 from stockpost.settings import Settings
-from stockpost.store.database import Database, Unavailable
+from stockpost.store.database import READERS, Database, Unavailable
 from stockpost.store.journal import Journal
 from stockpost.store.link import Link
 from stockpost.store.senders import holder_of
@@ -29,6 +30,8 @@ log = structlog.get_logger()
 _TOKEN_SECONDS = 0.5  # so that a revocation takes effect within a second
 _RUN_LINES = GROUP_LINES // 2
 _RUNS_IN_FLIGHT = 4
+_READ_THREADS = ThreadPoolExecutor(READERS, "read")
+_TOKEN_THREAD = ThreadPoolExecutor(1, "tokens")  # apart, so that slow reads never hold up posting
 
 
 class Hub:
@@ -46,7 +49,9 @@ class Hub:
             self._holders, self._holders_expire = {}, clock + _TOKEN_SECONDS
         lookup = self._holders.get(token)
         if lookup is None:
-            lookup = self._holders[token] = asyncio.ensure_future(self.read(lambda link: holder_of(link, token)))
+            lookup = self._holders[token] = asyncio.ensure_future(
+                self.read(lambda link: holder_of(link, token), on=_TOKEN_THREAD)
+            )
         sender = lookup.result() if lookup.done() else await asyncio.shield(lookup)
         if sender is None:
             raise Refusal("unauthenticated", "Send a valid token as `Authorization: Bearer TOKEN`.")
@@ -83,7 +88,7 @@ class Hub:
         while in_flight:
             yield await _answers(*in_flight.popleft())
 
-    async def read(self, query: Callable[[Link], T], who: Sender | None = None) -> T:
+    async def read(self, query: Callable[[Link], T], who: Sender | None = None, *, on: Executor = _READ_THREADS) -> T:
         """Run a query on one snapshot, off the event loop. If it is forbidden to `who`, that is audited."""
 
         def run() -> T:
@@ -91,7 +96,7 @@ class Hub:
                 return query(link)
 
         async with self.auditing(who):
-            return await asyncio.to_thread(run)
+            return await asyncio.get_running_loop().run_in_executor(on, run)
 
     async def write(self, job: Callable[[Journal], T], who: Sender | None = None) -> T:
         """Run a job in a commit of its own. If it is forbidden to `who`, nothing is written but the audit record."""

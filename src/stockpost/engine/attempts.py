@@ -32,6 +32,8 @@ def attempt(journal: Journal, transaction: Transaction, submission: Submission, 
         if kind and kind.creates:
             journal.created.append(f"{kind.creates}/{transaction.document}")
     except Refusal as refusal:
+        for each in (refusal, *refusal.errors):
+            each.__traceback__ = None  # its frames hold the whole commit, in a cycle
         outcomes.refuse(journal, transaction, refusal, wakes=bool(kind and kind.wakes), role=submission.sender.role)
     if submission.type in LOAD_TYPES or (transaction.attempts > 1 and submission.format == "xml"):
         progress.after_message(journal, transaction, transaction.attempts > 1 and earlier_group != transaction.document)

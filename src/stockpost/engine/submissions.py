@@ -20,7 +20,7 @@ CONTENT_KEY = "sterling:"  # begins a key that was made from the message itself
 _FILE_BODIES: dict[str, type[Message]] = {"load.file": LoadFile, "load.batch": FileBatch}
 
 
-class Submission(Struct, gc=False):
+class Submission(Struct):
     """A message with a key. It becomes a transaction even if `message` is a refusal."""
 
     sender: Sender
@@ -29,6 +29,10 @@ class Submission(Struct, gc=False):
     payload: bytes
     message: Message | Refusal
     format: str = "json"  # or "xml", "file" (made by our own file reader) or "other"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.message, Refusal):
+            self.message.__traceback__ = self.message.__context__ = None  # their frames hold the payload, in a cycle
 
     def document(self) -> str | None:
         return self.message.document if isinstance(self.message, Refusal) else self.message.document()
@@ -40,7 +44,7 @@ class Submission(Struct, gc=False):
         return 1 if isinstance(self.message, Refusal) else self.message.line_count()
 
 
-class Answer(Struct, gc=False):
+class Answer(Struct):
     """A transaction, or the refusal that stored none."""
 
     outcome: Transaction | Refusal

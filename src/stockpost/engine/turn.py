@@ -1,6 +1,6 @@
 """One turn of the engine: the messages that are back in line, then a group of new ones, all for one commit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
 
 import structlog
@@ -68,6 +68,8 @@ class Turn:
         return answers
 
     def _want(self, group: Iterable[Submission]) -> None:
+        if self._careful:
+            return  # naming its records may be the very thing that breaks a message
         books = self._journal.books
         readable = [(each.type, each.message) for each in group if not isinstance(each.message, Refusal)]
         for type, message in readable:
@@ -113,18 +115,28 @@ class Turn:
             )
         return original == submission.payload or fingerprint(original) == fingerprint(submission.payload)
 
-    def _attempt(self, submission: Submission, stored: Transaction | None) -> Transaction:
-        journal = self._journal
+    def _attempt(self, submission: Submission, stored: Transaction | None) -> Transaction | Refusal:
         if not self._careful:
-            transaction = stored or self._open(submission)
-            attempt(journal, transaction, submission, self._eof_wait)
-            return transaction
+            return self._post(submission, stored)
+        return (
+            self._alone(submission, lambda: self._post(submission, stored))
+            or self._alone(submission, lambda: self._record_fault(submission))
+            or fault()
+        )
+
+    def _post(self, submission: Submission, stored: Transaction | None) -> Transaction:
+        transaction = stored or self._open(submission)
+        attempt(self._journal, transaction, submission, self._eof_wait)
+        return transaction
+
+    def _alone(self, submission: Submission, step: Callable[[], Transaction]) -> Transaction | None:
+        """None if the step broke, and then it has written nothing."""
+        journal = self._journal
         journal.flush()
         refused = len(journal.refused)
         try:
             with journal.link.savepoint():
-                transaction = stored or self._open(submission)
-                attempt(journal, transaction, submission, self._eof_wait)
+                transaction = step()
                 journal.flush()
         except Exception as error:
             if is_outage(error):
@@ -132,14 +144,14 @@ class Turn:
             log.exception("internal_error", type=submission.type, sender=submission.sender.name, key=submission.key)
             journal.discard()
             del journal.refused[refused:]
-            return self._record_fault(submission)
+            return None
         return transaction
 
     def _record_fault(self, submission: Submission) -> Transaction:
         journal = self._journal
         transaction = journal.books.keys[submission.key, submission.sender.name] or self._open(submission)
         transaction.attempts += 1
-        outcomes.refuse(journal, transaction, fault().about(submission.document()))
+        outcomes.refuse(journal, transaction, fault().about(submission.document(), submission.workshop()))
         if transaction.type in LOAD_TYPES:
             progress.after_message(journal, transaction)
         return transaction

@@ -36,8 +36,11 @@ def now() -> int:
 def open_journal(database: Database) -> Iterator["Journal"]:
     with database.write() as link:
         journal = Journal(link)
-        yield journal
-        journal.flush()
+        try:
+            yield journal
+            journal.flush()
+        finally:
+            journal.books.release()
 
 
 class Journal:
@@ -54,10 +57,14 @@ class Journal:
         self.due: set[str] = set()  # background work that this commit gives something to do
         self.created: list[str] = []  # "kind/code" of new records, for waking those who wait for them
         self.refused: list[tuple[Transaction, str | None]] = []  # with the senders' roles; logged once committed
-        self.discard()
+        self._start_afresh()
 
     def discard(self) -> None:
         """Forget what is pending, and everything read."""
+        self.books.release()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self.books = WorkingSet(self.link, self.flush)
         self.notes: dict[Any, Any] = {}  # whatever else a caller wants to read only once in a commit
         self._added: dict[int, Transaction] = {}

@@ -136,6 +136,10 @@ class WorkingSet:
             self._link.upsert(stock.positions, [(*position, balance) for position, balance in self._moved.items()])
             self._moved.clear()
 
+    def release(self) -> None:
+        """The shelves point back here, so without this a commit's payloads would wait for the garbage collector."""
+        vars(self).clear()
+
     def _shelf(self, record: type) -> Shelf[Any, Any]:
         link = self._link
         self._shelves[record] = Shelf(lambda keys: fetch_records(link, record, keys), None)
