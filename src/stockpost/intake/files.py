@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import structlog
 from msgspec import Raw, Struct, json
 
 from stockpost.engine.submissions import CONTENT_KEY, Answer, Submission, from_json, from_sterling, refusal_of
@@ -30,6 +31,8 @@ from stockpost.store.journal import now
 from stockpost.store.transactions import Transaction
 
 __all__ = ["UploadOptions", "Uploaded", "read_options", "send_sterling", "upload"]
+
+log = structlog.get_logger()
 
 _FILES_AT_ONCE = 3
 _RUN_ROWS = 10_000  # for one commit; the next run is read meanwhile
@@ -162,7 +165,10 @@ class _Sending:
         refusal.errors = [*refusal.errors, *map(uploads.restored, self._outcome.errors)][: uploads.MAX_ERRORS]
         refusal.facts["error_count"] += self._outcome.error_count
         await self._hub.write(lambda journal: uploads.reject(journal, self._transaction, refusal))
-        refusal.facts["transaction"] = self._transaction.id
+        record = self._transaction
+        about = {"type": record.type, "document": record.document, "key": record.key, "sender": record.sender}
+        log.info("refused", code=refusal.code, detail=str(refusal), transaction=record.id, **about)
+        refusal.facts["transaction"] = record.id
         return refusal
 
 

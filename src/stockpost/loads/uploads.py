@@ -75,7 +75,6 @@ def reject(journal: Journal, upload: Transaction, refusal: Refusal) -> None:
     upload.status, upload.code, upload.error, upload.result = REJECTED, refusal.code, json.encode(error).decode(), None
     journal.change(upload)
     journal.remember(upload.seq, "refused", REJECTED, code=refusal.code, detail=error["detail"])
-    journal.refused.append(upload)
     about = {"transaction": upload.id, "message_type": upload.type, "key": upload.key, "status": REJECTED}
     data = about | {"reference": upload.reference or upload.document, "error": error}
     journal.announce("transaction.failed", data, upload.document, upload.seq, partner=upload.sender)

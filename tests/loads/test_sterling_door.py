@@ -1,0 +1,110 @@
+from tests.loads.site import item_xml
+
+
+def adjustment(site, quantity, part=None, kind="ADJUSTMENT"):
+    said = f'ShipNode="{site.warehouse}" ItemID="{part or site.part}" AdjustmentType="{kind}" Quantity="{quantity}"'
+    return f"<Items><Item {said}/><Item {said}/></Items>"
+
+
+def eof(group, root="EOF"):
+    return f'<{root} YantraMessageGroupID="{group}" BatchCount="1"/>'
+
+
+def test_a_redelivered_batch_is_a_replay_until_its_group_id_must_be_a_reused_one(site):
+    group = site.group()
+    batch = site.items_xml(group, item_xml(site.part, "18.00"))
+    first, again = site.sterling(batch), site.sterling(batch)
+    assert (again.json()["id"], again.headers["idempotent-replayed"]) == (first.json()["id"], "true")
+    site.sterling(eof(group))
+    assert (site.sterling(batch).status_code, site.on_hand()) == (200, "18")
+    site.age(group, hours=2)
+    assert site.sterling(batch).json()["code"] == "load_closed"
+
+
+def test_an_adjustment_needs_a_key_and_each_of_its_lines_counts(site):
+    assert site.sterling(adjustment(site, -3)).json()["code"] == "key_required"
+    assert [site.sterling(adjustment(site, -3), key).status_code for key in ("a", "b", "a")] == [200, 200, 200]
+    assert site.sterling(adjustment(site, 1, kind="ABSOLUTE"), "c").json()["code"] == "type_not_supported"
+    assert site.on_hand() == "88"
+
+
+def test_a_retried_adjustment_opens_no_load(site):
+    failed = site.sterling(adjustment(site, 3, site.code("NEW")), "a").json()
+    new = site.add_part("NEW")
+    site.retry(failed["transaction"])
+    assert (site.on_hand(new), site.admin.items("loads", sender=site.erp.name)) == ("6", [])
+
+
+def test_a_whole_file_ends_itself_and_its_redelivery_is_a_replay(site):
+    file = f"<Inventory>{site.items_xml(None, item_xml(site.part, 7))}</Inventory>"
+    first = site.sterling(file).json()
+    site.move(1)
+    assert site.sterling(file).json() == first
+    [load] = site.admin.items("loads", sender=site.erp.name)
+    assert (first["result"]["loads"], load["state"], site.on_hand()) == ([load["id"]], "applied", "8")
+
+
+def test_apply_differences_n_only_shows_them(site):
+    group = site.group()
+    site.sterling(site.items_xml(group, item_xml(site.part, 7), attributes='ApplyDifferences="N"'))
+    site.sterling(eof(group))
+    load = site.load(group)
+    assert (load["reason"], site.differences(load)[0]["result"], site.on_hand()) == ("preview", "7", "100")
+
+
+def test_other_supplies_block_until_they_are_mapped_or_left_out(site):
+    group = site.group()
+    items = [item_xml(site.part, n, supply=supply) for n, supply in enumerate(("ONHAND", "HELD", "INTRANSIT"), 1)]
+    failed = site.sterling(site.items_xml(group, *items)).json()
+    assert [error["code"] for error in failed["errors"]] == ["unmapped_supply"] * 2
+    site.settings(supplies={"HELD": "blocked", "INTRANSIT": None}, eof_root="Done")
+    site.retry(failed["transaction"])
+    assert site.sterling(eof(group, "Done")).json()["type"] == "load.eof"
+    stock = site.admin.stock(site.warehouse, site.part)
+    assert (stock["on_hand"], stock["blocked"], site.load(group)["skipped"]) == ("1", "2", 1)
+
+
+def test_units_and_padded_codes_follow_the_partners_settings(site):
+    number, group = str(int(site.suffix, 16)), site.group()
+    site.admin.posts("part.upsert", number=number, packs={"BOX": 9})
+    failed = site.sterling(site.items_xml(group, item_xml(number.zfill(18), 2, unit="KAR"))).json()
+    assert failed["code"] == "unknown_part"
+    site.settings(units={"KAR": "BOX"}, part_codes="strip_zeros")
+    site.retry(failed["transaction"])
+    site.sterling(eof(group))
+    assert site.on_hand(number) == "18"
+
+
+def test_unknown_parts_may_be_skipped_or_created_but_a_warehouse_is_not(site):
+    new = {"part": site.code("NEW"), "quantity": 4}
+    site.settings(unknown_parts="skip")
+    assert (site.picture(90, new)["skipped"], site.on_hand()) == (1, "90")
+    site.settings(unknown_parts="create")
+    site.picture(new)
+    assert site.on_hand(new["part"]) == "4"
+    assert site.batch(site.group(), 1, warehouse=site.code("TYPO")).json()["code"] == "unknown_warehouse"
+
+
+def test_an_entity_is_refused(site):
+    xml = '<!DOCTYPE Items [<!ENTITY a "7">]>' + site.items_xml(site.group(), item_xml(site.part, "&a;"))
+    problem = site.sterling(xml).json()
+    assert (problem["code"], "entit" in problem["detail"].lower()) == ("invalid_message", True)
+
+
+def test_the_floor_sends_no_loads(site):
+    batch = site.items_xml(site.group(), item_xml(site.part, 7))
+    for xml in (batch, f"<Inventory>{site.items_xml(None, item_xml(site.part, 7))}</Inventory>"):
+        assert site.sterling(xml, by=site.operator).json()["code"] == "forbidden_role"
+    assert site.upload("part,quantity\n", by=site.operator).status_code == 403
+    assert site.admin.items("loads", warehouse=site.warehouse) == []
+
+
+def test_only_an_admin_changes_settings_and_a_partner_reads_only_its_own(site):
+    path, other = f"/v1/partners/{site.erp.name}", site.server.sender(site.code("wms"), "partner")
+    site.settings(scope="partial")
+    assert site.settings(picture_lag=60)["scope"] == "partial"
+    assert [(each["name"], each["picture_lag"]) for each in site.erp.items("partners")] == [(site.erp.name, 60)]
+    assert [other.get(path).status_code, site.erp.patch(path, json={}).status_code] == [403, 403]
+    for wrong in ({"scope": "all"}, {"lag": 1}, {"eof_root": "Items"}, {"layout": {"sheet": "\0"}}):
+        assert site.admin.patch(path, json=wrong).status_code == 400
+    assert site.admin.patch("/v1/partners/none", json={}).status_code == 404
