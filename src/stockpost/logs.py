@@ -1,12 +1,26 @@
 """One JSON object a line, on standard error."""
 
 import logging
-import sys
+import os
+from contextlib import suppress
+from typing import BinaryIO, cast
 
 import structlog
 from msgspec import json
 
 _encode = json.Encoder(enc_hook=repr).encode
+
+
+class _Sink:
+    """A full disk must cost the log its lines, and never the writer its life."""
+
+    def write(self, line: bytes) -> None:
+        with suppress(OSError):
+            while line:
+                line = line[os.write(2, line) :]
+
+    def flush(self) -> None:
+        pass
 
 
 def configure() -> None:
@@ -18,7 +32,7 @@ def configure() -> None:
     structlog.configure(
         processors=[*shared, lambda _, __, event: _encode(event)],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        logger_factory=structlog.BytesLoggerFactory(cast(BinaryIO, _Sink())),
         cache_logger_on_first_use=True,
     )
     libraries = logging.StreamHandler()
@@ -28,3 +42,5 @@ def configure() -> None:
     ]
     libraries.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=shared, processors=render))
     logging.basicConfig(handlers=[libraries], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("pika").setLevel(logging.CRITICAL)  # the door reports each failure once, in one line

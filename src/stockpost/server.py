@@ -5,8 +5,9 @@ import gc
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import structlog
 import uvicorn
@@ -14,10 +15,12 @@ import uvicorn
 from stockpost import logs
 from stockpost.delivery.service import deliver
 from stockpost.hub import Hub, running
+from stockpost.operations import frozen_nodes, health, pruning
 from stockpost.settings import Settings
 from stockpost.store.database import Database
 from stockpost.store.migrating import migrated
 from stockpost.web.app import create_app
+from stockpost.web.console.tallying import tally
 
 log = structlog.get_logger()
 
@@ -26,12 +29,9 @@ _GRACE_SECONDS = 20
 
 
 class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """uvicorn's own raises the signal again afterwards, which would end the process before the engine stops."""
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self.handle_exit)
-        yield
+        return nullcontext()
 
 
 def serve(settings: Settings, ready: Ready | None = None) -> None:
@@ -61,19 +61,54 @@ async def _serve(settings: Settings, database: Database, listener: socket.socket
             timeout_keep_alive=75,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
+        http, stopping = _Server(config), asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        doors = [group.create_task(door) for door in _doors(hub)]
+        chores = [group.create_task(chore) for chore in _chores(hub)]
         _tune_interpreter()
-        background = [group.create_task(deliver(hub))]
         if ready:
             await ready(hub, url)
         log.info("listening", url=url, database=str(database))
-        await _Server(config).serve([listener])
-        for task in background:
+        serving = group.create_task(http.serve([listener]))
+        died, signalled = group.create_task(health.writer_died(hub)), group.create_task(stopping.wait())
+        await asyncio.wait([died, signalled, serving], return_when=asyncio.FIRST_COMPLETED)
+
+        # First take nothing new, then answer what was taken. The engine stops last.
+        http.should_exit, http.force_exit = True, not hub.engine.is_alive()
+        for task in (died, signalled, *doors):
             task.cancel()
+        await serving
+        for task in chores:
+            task.cancel()
+    if http.force_exit:
+        sys.exit(1)  # for the service manager to start another
     log.info("stopped")
+
+
+def _doors(hub: Hub) -> Iterator[Coroutine[Any, Any, None]]:
+    """Imported only if they are asked for."""
+    if hub.settings.broker:
+        from stockpost.intake import broker
+
+        yield broker.consume(hub, hub.settings.broker)
+    if hub.settings.inbox:
+        from stockpost.intake import folder
+
+        yield folder.watch(hub, hub.settings.inbox.absolute())
+
+
+def _chores(hub: Hub) -> Iterator[Coroutine[Any, Any, None]]:
+    yield deliver(hub)
+    yield tally(hub)
+    if hub.settings.keep_payloads:
+        yield pruning.prune(hub, hub.settings.keep_payloads)
+    if hub.database.path is None:
+        yield frozen_nodes.evict(hub)
 
 
 def _tune_interpreter() -> None:
     # The writer thread needs the interpreter for moments between its calls to the database.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)

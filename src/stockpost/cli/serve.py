@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
+from stockpost.cli.operations import SecretsKey
 from stockpost.cli.options import DEFAULT_DB, Db, Port, fail, option, plain_errors
 
 app = typer.Typer()
@@ -31,12 +32,16 @@ def serve(
     inbox: Annotated[
         Path | None, option("inbox", "A folder to take files from, with a subfolder for each partner.", metavar="DIR")
     ] = None,
-    secrets_key: Annotated[
-        Path | None, option("secrets-key", "The file with the key that encrypts endpoints' secrets.", metavar="FILE")
-    ] = None,
+    secrets_key: SecretsKey = None,
     keep_payloads: Annotated[
         int | None,
-        option("keep-payloads", "Prune finished payloads after this many days. Default: never.", min=1, metavar="DAYS"),
+        option(
+            "keep-payloads",
+            "Prune finished payloads after this many days. Default: never.",
+            min=1,
+            max=36_500,
+            metavar="DAYS",
+        ),
     ] = None,
 ) -> None:
     """Run the API, the console and all background work."""
@@ -49,11 +54,25 @@ def serve(
         )
     except ValueError as error:
         fail(f"--allow-network: {error}", 2)
+    if broker:
+        _check_broker(broker)
+    if inbox and not inbox.is_dir():
+        fail(f"--inbox: there is no folder {inbox}.", 2)
     settings = Settings(
         db, host, port, eof_wait, networks, plant_zone(timezone), broker, inbox, secrets_key, keep_payloads
     )
     with plain_errors():
         server.serve(settings)
+
+
+def _check_broker(url: str) -> None:
+    from stockpost.intake.amqp import read_url
+
+    try:
+        read_url(url)
+    except (ValueError, TypeError, SyntaxError, OSError):
+        # The library's own message may quote the password.
+        fail("--broker: write it as amqp://USER:PASSWORD@HOST:PORT/VHOST (or amqps://), percent-encoded.", 2)
 
 
 def plant_zone(name: str | None) -> ZoneInfo:

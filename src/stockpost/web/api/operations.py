@@ -1,22 +1,30 @@
-"""Health and readiness."""
+"""Health, readiness and metrics."""
 
 from litestar import get
 from litestar.handlers import HTTPRouteHandler
-from sqlalchemy import literal, select
 
-from stockpost.web.api.routing import AnyRequest, Route
+from stockpost.operations import health, metrics
+from stockpost.rules.senders import MANAGERS
+from stockpost.web.answers import Reply
+from stockpost.web.api.routing import AnyRequest, Call, Route
 
 
 @get("/healthz")
-async def _health() -> dict[str, str]:
+async def _health(request: AnyRequest) -> dict[str, str]:
+    health.require_alive(request.app.state.hub)
     return {"status": "ok"}
 
 
 @get("/readyz")
 async def _readiness(request: AnyRequest) -> dict[str, str]:
-    await request.app.state.hub.read(lambda link: link.value(select(literal(1))))
+    await health.require_ready(request.app.state.hub)
     return {"status": "ready"}
 
 
+async def _metrics(call: Call) -> Reply:
+    return Reply(200, [(b"content-type", b"text/plain; version=0.0.4")], await metrics.exposition(call.hub))
+
+
 OPEN: list[HTTPRouteHandler] = [_health, _readiness]
-ROUTES: list[Route] = []
+# A viewer may, so that Prometheus needs no token that can change anything.
+ROUTES = [Route("GET", "/metrics", "Metrics, in Prometheus's text format", MANAGERS | {"viewer"}, _metrics)]

@@ -1,0 +1,205 @@
+"""What the broker and the watched folder share. Nobody waits there for an answer, so every message must be stored."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, TypeVar
+
+import structlog
+from msgspec import Raw, Struct, json
+from prometheus_client import Gauge
+from sqlalchemy import select
+
+from stockpost.engine.submissions import Answer, Submission, from_envelope, from_sterling
+from stockpost.formats import sterling
+from stockpost.hub import Hub
+from stockpost.loads.partners import settings_of
+from stockpost.rules import decoding
+from stockpost.rules.messages import MAX_BYTES
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import Account, Sender
+from stockpost.store.link import Link
+from stockpost.store.schema.access import senders
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+SPARE_KEY = "refused:"  # begins the key of a message that could not be stored under one of its own
+DOOR_UP = Gauge("stockpost_door_up", "Whether this node can reach the partner's queue or folder.", ["door", "partner"])
+
+_PAUSE = 1.0
+_CUT_OFF = 10.0  # seconds without the database, after which another node should have the partners
+_FAULTS = 3
+_KEPT_OF_TOO_LARGE = 64 * 1024
+
+
+class _Parts(Struct):
+    type: str
+    body: Raw
+
+
+async def for_each_partner(hub: Hub, door: str, work: Callable[[Sender], Awaitable[None]]) -> None:
+    """Keep `work` running for every partner that is not disabled, with the rights that it has now."""
+    running: dict[Sender, asyncio.Task[None]] = {}
+    read_at = time.monotonic()
+    async with asyncio.TaskGroup() as group:
+        while True:
+            try:
+                partners, read_at = await hub.read(_partners), time.monotonic()
+            except Refusal:
+                partners = set(running) if time.monotonic() - read_at < _CUT_OFF else set()
+            for sender in running.keys() - partners:
+                running.pop(sender).cancel()
+                DOOR_UP.remove(door, sender.name)
+            for sender in partners - running.keys():
+                running[sender] = group.create_task(_again_and_again(door, sender, work))
+            await asyncio.sleep(_PAUSE / 2)
+
+
+def _partners(link: Link) -> set[Sender]:
+    enabled = link.all(select(senders).where(senders.c.role == "partner", ~senders.c.disabled))
+    return {Account(row.name, row.role, tuple(row.workshops), False).rights() for row in enabled}
+
+
+async def _again_and_again(door: str, sender: Sender, work: Callable[[Sender], Awaitable[None]]) -> None:
+    said, said_at = "", 0.0
+    while True:
+        try:
+            await work(sender)
+        except Exception as error:
+            DOOR_UP.labels(door, sender.name).set(0)
+            if str(error) != said or time.monotonic() > said_at + 60:
+                said, said_at = str(error), time.monotonic()
+                unexpected = not isinstance(error, OSError | Refusal)
+                log.error("door_failed", door=door, partner=sender.name, error=said, exc_info=unexpected)
+            await asyncio.sleep(_PAUSE)
+
+
+def is_xml(head: bytes) -> bool:
+    return head[:256].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
+
+
+async def eof_root_of(hub: Hub, sender: Sender) -> str:
+    return (await patiently(lambda: hub.read(lambda link: settings_of(link, sender.name)))).eof_root
+
+
+def read_envelope(sender: Sender, line: bytes, origin: object) -> Submission:
+    try:
+        return from_envelope(sender, line)
+    except Exception as error:
+        return kept(sender, line, origin, error)
+
+
+def read_xml(sender: Sender, payload: bytes, eof_root: str, key: str | None, name: str | None) -> Submission | None:
+    """None for a whole file. An adjustment with no `key` takes `name`; a batch is known by its content."""
+    try:
+        is_adjustment = sterling.peek(payload, eof_root)[0] == "stock.adjust"
+        return from_sterling(sender, key or (name if is_adjustment else None), payload, eof_root)
+    except Exception as error:
+        return kept(sender, payload, name, error)
+
+
+def kept(sender: Sender, raw: bytes, origin: object, error: Exception) -> Submission:
+    """A message that HTTP would turn away, as one that fails. `origin` tells equal ones apart."""
+    if not isinstance(error, Refusal):
+        log.error("internal_error", sender=sender.name, exc_info=error)
+        error = _unprocessable()
+    key, payload = _spare_key(origin, raw), raw if len(raw) <= MAX_BYTES else raw[:_KEPT_OF_TOO_LARGE]
+    if is_xml(raw):
+        kind, group = sterling.peek(payload)
+        return Submission(sender, kind if group and kind else "sterling", key, payload, error.about(group), "xml")
+    try:
+        # With the body alone as its payload, it can be retried like any other.
+        parts = json.decode(payload.removeprefix(decoding.BOM), type=_Parts)
+        type, payload = decoding.printable(parts.type), bytes(parts.body)
+    except decoding.UNREADABLE:
+        type = decoding.glimpse(raw, "type") or "unknown"
+    fields = ("group",) if type.startswith("load.") else ("number", "code", "part")
+    error.about(decoding.glimpse(raw, *fields), decoding.glimpse(raw, "workshop"))
+    return Submission(sender, type, key, payload, error)
+
+
+async def store(hub: Hub, submissions: Sequence[Submission]) -> list[Answer]:
+    """Returns once each of one sender's messages is a transaction, however long the database is away."""
+    answers: list[Answer] = []
+    faults = 0
+    while rest := submissions[len(answers) :]:
+        # After a commit that broke as a whole, go one at a time to find the message that breaks it.
+        rest = rest[:1] if faults else rest
+        sent = [_poisonous(rest[0])] if faults > _FAULTS else rest
+        given = [answer async for run in hub.send_all(rest[0].sender, sent) for answer in run]
+        for answer in given:
+            if isinstance(answer.outcome, Refusal) and answer.outcome.code != "key_reused":
+                faults += answer.outcome.code == "internal_error"
+                await asyncio.sleep(_PAUSE / 10 if faults == 1 else _PAUSE)
+                break
+            answers.append(answer)
+            faults = int(0 < faults <= _FAULTS)
+    reused = {
+        place: _under_spare_key(submissions[place], answer.outcome)
+        for place, answer in enumerate(answers)
+        if isinstance(answer.outcome, Refusal) and not submissions[place].key.startswith(SPARE_KEY)
+    }
+    if reused:
+        for place, answer in zip(reused, await store(hub, list(reused.values())), strict=True):
+            answers[place] = answer
+    return answers
+
+
+async def patiently(call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Waits out an outage. A fault that keeps coming back is raised as a refusal."""
+    faults = 0
+    while True:
+        try:
+            return await call()
+        except Refusal as refusal:
+            if refusal.code not in ("unavailable", "overloaded", "internal_error"):
+                raise
+            faults += refusal.code == "internal_error"
+        except OSError:
+            raise
+        except Exception:
+            log.exception("internal_error")
+            faults += 1
+        if faults > _FAULTS:
+            raise _unprocessable()
+        await asyncio.sleep(_PAUSE)
+
+
+def is_stored(refusal: Refusal) -> bool:
+    """Whether an upload's refusal has a transaction of its own. A reused key names somebody else's."""
+    return "transaction" in refusal.facts and refusal.code != "key_reused"
+
+
+def _under_spare_key(submission: Submission, refusal: Refusal) -> Submission:
+    message = submission.message
+    if isinstance(message, Refusal):
+        about = message.document, message.workshop
+    else:
+        about = message.document(), message.named_workshop()
+    reused = Refusal(
+        "key_reused",
+        "The key {key} was used for another message, {original}.",
+        key=submission.key,
+        original=refusal.facts.get("transaction"),
+    )
+    key = _spare_key((submission.key, submission.type), submission.payload)
+    return Submission(
+        submission.sender, submission.type, key, submission.payload, reused.about(*about), submission.format
+    )
+
+
+def _poisonous(submission: Submission) -> Submission:
+    key = _spare_key((submission.key, submission.type, "fault"), submission.payload)
+    return Submission(submission.sender, submission.type, key, submission.payload, _unprocessable(), submission.format)
+
+
+def _unprocessable() -> Refusal:
+    return Refusal("invalid_message", "Stockpost failed on this message, and nothing was posted. Its log says why.")
+
+
+def _spare_key(origin: object, content: bytes) -> str:
+    digest = hashlib.sha256(ascii(origin).encode())
+    digest.update(content)
+    return SPARE_KEY + digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Running Stockpost: health, metrics, backups, moving to PostgreSQL and pruning."""

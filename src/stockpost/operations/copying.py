@@ -1,0 +1,89 @@
+"""Moving an embedded database to PostgreSQL, in one commit that is checked before it is made."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import JSON, Table, Text, cast, create_engine, func, inspect, literal, select
+
+from stockpost.store.database import Database
+from stockpost.store.link import Link
+from stockpost.store.migrating import WrongDatabase, existing, migrated
+from stockpost.store.schema import whole_schema
+from stockpost.store.sqlite import SqliteLink
+from stockpost.store.verifying import mismatches
+
+_ROWS_AT_ONCE = 100  # a row may hold a 16 MiB payload
+
+
+def copy(source: str, target: str) -> dict[str, int]:
+    """Returns the number of rows in each table."""
+    with existing(source) as embedded, closing(Database(target)) as server:
+        if embedded.path is None or server.path:
+            raise WrongDatabase("A copy goes from an embedded database (--db) to a postgresql:// URL.")
+        with server.read() as link:
+            _require_empty(link, server)
+    with _alone(embedded.path) as reading, migrated(target) as database, database.write() as writing:
+        writing.expect_large_sets()
+        _require_empty(writing, database)
+        counts = {table.name: _copy_table(table, reading, writing) for table in whole_schema().sorted_tables}
+        if mismatch := next(iter(mismatches(writing)), None):
+            raise WrongDatabase(f"The books do not verify, so nothing was copied: {mismatch}.")
+    return counts
+
+
+def _require_empty(link: Link, database: Database) -> None:
+    ours = whole_schema().tables
+    for name in inspect(link.connection).get_table_names():
+        if name != "alembic_version" and (
+            name not in ours or link.one(select(literal(1)).select_from(ours[name]).limit(1))
+        ):
+            raise WrongDatabase(f"{database} is not empty: see its table {name}. Copy into a new database.")
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[Link]:
+    """SQLite gives this lock only if nobody else has the file open, and lets nobody in until we are done."""
+    with closing(sqlite3.connect(path, timeout=2, isolation_level=None)) as driver:
+        try:
+            driver.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+        except sqlite3.OperationalError as error:
+            raise WrongDatabase(
+                f"{path} is in use ({error}). Stop its server, or the copy would fall behind."
+            ) from None
+        with create_engine("sqlite://", creator=lambda: driver).connect() as connection:
+            yield SqliteLink(connection)
+
+
+def _copy_table(table: Table, reading: Link, writing: Link) -> int:
+    driver: Any = writing.connection.connection.driver_connection
+    names = ", ".join(f'"{column.name}"' for column in table.c)
+    count = checksum = 0
+    with driver.cursor().copy(f'COPY "{table.name}" ({names}) FROM STDIN') as rows:
+        for row in _rows(table, reading):
+            rows.write_row(row)
+            count, checksum = count + 1, checksum + _digest(row)
+    if checksum != sum(map(_digest, _rows(table, writing))):
+        raise WrongDatabase(f"Table {table.name} read back differently, so nothing was copied.")
+    if (counter := table.autoincrement_column) is not None and count:
+        sequence = func.pg_get_serial_sequence(table.name, counter.name)
+        last = writing.value(select(func.max(counter)))
+        if writing.value(select(func.setval(sequence, last))) != last:
+            raise WrongDatabase(f"The sequence of table {table.name} could not be set, so nothing was copied.")
+    writing.raw(f'ANALYZE "{table.name}"')
+    return count
+
+
+def _rows(table: Table, link: Link) -> Iterator[Sequence[Any]]:
+    """JSON goes as text, so that it arrives as it was written."""
+    columns = [cast(column, Text) if isinstance(column.type, JSON) else column for column in table.c]
+    for some in link.stream(select(*columns), _ROWS_AT_ONCE):
+        yield from map(tuple, some)
+
+
+def _digest(row: Sequence[Any]) -> int:
+    """Summed, so that the order of the rows does not count."""
+    return int.from_bytes(blake2b(repr(row).encode(), digest_size=16).digest())

@@ -1,0 +1,100 @@
+"""`stockpost` with a fault put into it: `python faults.py FAULT serve ...`."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from stockpost.cli.main import app
+from stockpost.engine.turn import Turn
+from stockpost.store.database import Database
+from stockpost.store.postgres import PostgresLink
+
+
+def late_commit():
+    """Answers at once, and commits twice a second."""
+    real, stack, held = Database.write, ExitStack(), []
+
+    @contextmanager
+    def write(database):
+        if threading.current_thread().name != "engine":
+            with real(database) as link:
+                yield link
+            return
+        if held and time.monotonic() > held[1]:
+            stack.close()
+            held.clear()
+        if not held:
+            held.extend([stack.enter_context(real(database)), time.monotonic() + 0.5])
+        yield held[0]
+
+    Database.write = write
+
+
+def ten_days_ago():
+    real = time.time_ns
+    time.time_ns = lambda: real() - 10 * 86_400 * 10**9
+
+
+def _on_key(key, act):
+    real = Turn.run
+
+    def run(turn, group):
+        if any(each.key == key for each in group):
+            act()
+        return real(turn, group)
+
+    Turn.run = run
+
+
+def dead_writer():
+    """The key `fatal` ends the writer thread."""
+    _on_key("fatal", sys.exit)
+
+
+def poison():
+    """The key `poison` breaks every commit that it is in."""
+    _on_key("poison", lambda: 1 / 0)
+
+
+def slow_writer():
+    """The key `slow` holds the writer until a file named `go` appears."""
+
+    def wait():
+        Path("waiting").touch()
+        while not Path("go").exists():
+            time.sleep(0.01)
+
+    _on_key("slow", wait)
+
+
+def _freeze():
+    os.kill(os.getpid(), signal.SIGSTOP)
+    time.sleep(0.1)  # the signal may take a moment to reach this thread
+
+
+def freeze_between_statements():
+    """The key `freeze` stops the process, once, while it holds the write lock."""
+    once = [_freeze]
+    _on_key("freeze", lambda: once and once.pop()())
+
+
+def freeze_in_copy():
+    """The same, while PostgreSQL waits for rows."""
+    real, armed, once = PostgresLink.insert, [], [_freeze]
+
+    def insert(link, table, *arguments, **named):
+        if armed and once:
+            with link.connection.connection.driver_connection.cursor().copy(f"COPY {table.name} FROM STDIN"):
+                once.pop()()
+        real(link, table, *arguments, **named)
+
+    _on_key("freeze", lambda: armed.append(True))
+    PostgresLink.insert = insert
+
+
+globals()[sys.argv.pop(1)]()
+app()

@@ -1,0 +1,174 @@
+import json
+import signal
+from datetime import UTC, datetime
+
+import pytest
+
+from stockpost.intake.broker import queue_name
+from tests.operations.common import (
+    LONG,
+    adjusting,
+    envelope,
+    faulty,
+    metric,
+    sent_by,
+    sterling_adjustment,
+    sterling_items,
+)
+from tests.support.plant import Plant
+from tests.support.server import Server, run
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def server(broker, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("broker")
+    with Server(folder / "db", folder, "--broker", broker.url, "--eof-wait", 0, command=faulty("poison")) as running:
+        yield running
+        assert running.stop() == 0
+        assert running.verify().returncode == 0
+
+
+def consumed(server, sender):
+    queue = queue_name(sender.name)
+    eventually(lambda: any(entry["queue"] == queue for entry in server.logged("consuming")))
+    return queue
+
+
+def arrived(plant, count, timeout=15):
+    return eventually(lambda: len(found := sent_by(plant, plant.erp)) >= count and found, timeout)
+
+
+def test_messages_post_in_order_and_a_redelivery_is_a_replay(server, plant, broker):
+    queue = consumed(server, plant.erp)
+    messages = [adjusting(plant, f"k{number}", 1 if number % 2 == 0 else -1) for number in range(1501)]
+    broker.publish("", [*messages, *messages[:5], adjusting(plant, "last", 10)], exchange=queue)
+    found = arrived(plant, 1502)
+    assert [each["key"] for each in found] == [json.loads(each)["key"] for each in messages] + ["last"]
+    assert {each["status"] for each in found} == {"completed"}
+    assert plant.on_hand() == "11"
+    assert metric(plant.admin, "stockpost_door_up", door="broker", partner=plant.erp.name) == 1
+
+
+def test_what_http_would_turn_away_becomes_a_failed_transaction(server, plant, broker):
+    queue = consumed(server, plant.erp)
+    bad = [
+        (b"\xff\x00 not JSON", "invalid_message"),
+        (b"", "invalid_message"),
+        (adjusting(plant, None, 2), "key_required"),
+        (adjusting(plant, "k\n", 3), "key_required"),
+        (adjusting(plant, "deep", metadata=json.loads("[" * 40 + "]" * 40)), "too_large"),
+        (adjusting(plant, "large", metadata="x" * 2**24), "too_large"),
+        (envelope("stock.count", "unknown", {}), "type_not_supported"),
+        (b"<Items><Item", "invalid_message"),
+        (sterling_adjustment(plant, 4), "key_required"),
+        (adjusting(plant, "first", 5), "key_reused"),
+    ]
+    bodies = [adjusting(plant, "first"), *[body for body, _ in bad]]
+    broker.publish(queue, bodies * 2)
+    arrived(plant, len(bodies))
+    broker.publish(queue, [adjusting(plant, "last")])
+    found = eventually(lambda: (found := sent_by(plant, plant.erp))[-1]["key"] == "last" and found)
+    assert sorted(each["error"]["code"] for each in found[1:-1]) == sorted(code for _, code in bad)
+    assert plant.on_hand() == "2"
+
+    reused = next(each for each in found if each["error"] and each["error"]["code"] == "key_reused")
+    assert found[0]["id"] in reused["error"]["detail"]
+    assert plant.admin.post(f"/v1/transactions/{reused['id']}/retry").status_code == 202
+    assert plant.admin.settled(reused["id"])["status"] == "completed"
+    assert plant.on_hand() == "7"
+
+
+def test_a_message_that_breaks_the_commit_fails_alone(server, plant, broker):
+    broker.publish(consumed(server, plant.erp), [adjusting(plant, key) for key in ("before", "poison", "after")])
+    assert [each["status"] for each in arrived(plant, 3)] == ["completed", "fatal_error", "completed"]
+
+
+def test_odd_properties_do_not_stop_a_queue(server, plant, broker):
+    headers = {"Idempotency-Key": b"\xff", "at": datetime(9999, 1, 1, tzinfo=UTC), "nested": {"list": [1, None]}}
+    broker.publish(consumed(server, plant.erp), [sterling_adjustment(plant, 1)], headers=headers, message_id=b"\xfe")
+    assert arrived(plant, 1)[0]["status"] == "completed"
+
+
+def test_sterling_xml_needs_no_envelope(server, plant, broker):
+    queue, group = consumed(server, plant.erp), 'YantraMessageGroupID="G1"'
+    batch = sterling_items(plant, 40, group)
+    broker.publish(queue, [batch], message_id="first try")
+    broker.publish(queue, [batch, f"<EOF {group}/>".encode()], message_id="second try")
+    eventually(lambda: plant.on_hand() == "40")
+    for message_id in ("one", "one", "two"):
+        broker.publish(queue, [sterling_adjustment(plant, -3)], message_id=message_id)
+    eventually(lambda: plant.on_hand() == "34")
+    broker.publish(queue, [b"<Inventory>%s</Inventory>" % sterling_items(plant, 7)])
+    eventually(lambda: plant.on_hand() == "7")
+    assert [each["type"] for each in sent_by(plant, plant.erp)].count("stock.adjust") == 2
+
+
+def test_a_batch_that_could_not_be_stored_still_blocks_its_load(server, plant, broker):
+    batch = {"group": "G1", "warehouse": plant.warehouse, "scope": "complete", "rows": [plant.line(5)]}
+    eof = envelope("load.eof", "eof", {"group": "G1"})
+    broker.publish(consumed(server, plant.erp), [envelope("load.batch", key, batch) for key in ("one", None)] + [eof])
+    assert arrived(plant, 3)[2]["error"]["code"] == "reprocessable_errors_exist"
+    assert plant.on_hand() == "0"
+
+
+def test_a_backlog_of_large_messages_is_not_all_held_in_memory(server, plant, broker):
+    queue = queue_name(plant.code("erp"))
+    broker.declare(queue)
+    broker.publish(queue, [adjusting(plant, f"k{number}") + b" " * 2**23 for number in range(40)])
+    broker.publish(queue, [adjusting(plant, f"k{number}") for number in range(40, 200)])
+    assert [each["key"] for each in arrived(plant, 200, 60)] == [f"k{number}" for number in range(200)]
+    windows = [entry["prefetch"] for entry in server.logged("consuming") if entry["queue"] == queue]
+    assert windows[0] == windows[-1] > min(windows)
+
+
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
+def test_a_queue_that_operators_declared_is_used_as_it_is(plant, broker, kind):
+    queue = queue_name(plant.code("erp"))
+    broker.declare(queue, **{"x-queue-type": kind, "x-single-active-consumer": True})
+    broker.publish(queue, [adjusting(plant, "one")])
+    assert arrived(plant, 1)[0]["status"] == "completed"
+
+
+def test_any_partner_name_has_a_queue_of_its_own(server, plant, broker):
+    names = [plant.code(name) for name in ("仓库 / 1", "a b", "a#20b", "长" * 200)]
+    for number, partner in enumerate([server.sender(name, "partner") for name in names], 1):
+        broker.publish(consumed(server, partner), [adjusting(plant, "one", number)])
+    eventually(lambda: plant.on_hand() == "10")
+
+
+def test_a_disabled_partners_messages_stay_in_its_queue(server, plant, broker):
+    queue = consumed(server, plant.erp)
+    plant.admin.patch(f"/v1/senders/{plant.erp.name}", json={"disabled": True}).raise_for_status()
+    eventually(lambda: broker.state(queue).consumer_count == 0)
+    broker.publish(queue, [adjusting(plant, "one")])
+    assert broker.state(queue).message_count == 1
+    plant.admin.patch(f"/v1/senders/{plant.erp.name}", json={"disabled": False}).raise_for_status()
+    eventually(lambda: plant.on_hand() == "1")
+
+
+def test_a_frozen_node_loses_its_queue_and_order_holds(cluster, tmp_path, broker):
+    db, options = cluster.create_database(), ("--broker", broker.url + ("" if LONG else "?heartbeat=2"))
+    with Server(db, tmp_path, *options) as frozen:
+        queue = consumed(frozen, (first := Plant(frozen)).erp)
+        with Server(db, tmp_path, *options) as other:
+            first.admin = other.sender(first.admin.name, "admin")
+            frozen.process.send_signal(signal.SIGSTOP)
+            broker.publish(queue, [adjusting(first, f"k{number}") for number in range(50)])
+            arrived(first, 50, 60)
+            frozen.process.send_signal(signal.SIGCONT)
+            broker.publish(queue, [adjusting(first, f"k{number}") for number in range(50, 100)])
+            assert [each["key"] for each in arrived(first, 100)] == [f"k{number}" for number in range(100)]
+            assert frozen.stop() == other.stop() == 0
+    assert broker.state(queue).message_count == 0
+
+
+def test_a_wrong_broker_password_is_logged_without_the_password(tmp_path, broker):
+    with Server(tmp_path / "db", tmp_path, "--broker", broker.url.replace(":guest@", ":hunter2@")) as server:
+        plant = Plant(server)
+        assert plant.erp.get("/readyz").status_code == 200
+        assert "403" in eventually(lambda: server.logged("door_failed"))[0]["error"]
+        assert metric(plant.admin, "stockpost_door_up", door="broker") == 0
+    assert "hunter2" not in server.log_path.read_text()
+    refused = run("serve", "--db", tmp_path / "db", "--broker", "amqp://guest:hunter2/@127.0.0.1/")
+    assert refused.returncode == 2 and "--broker" in refused.stderr and "hunter2" not in refused.stderr
