@@ -107,7 +107,7 @@ class _Dispatcher:
             task.cancel()
             return
         if courier is None:
-            lease = secrets and await self._hub.write(partial(leases.take, endpoint=endpoint.id))
+            lease = await self._hub.write(partial(leases.take, endpoint=endpoint.id)) if secrets else None
             if not lease:
                 return
             courier = _COURIERS[endpoint.kind](self._hub, lease, endpoint, secrets)

@@ -1,0 +1,92 @@
+"""Webhooks: draining a backlog, the time from commit to receipt, and posting beside a dead endpoint."""
+
+import socket
+import statistics
+import time
+
+from benchmarks import completions, queue_sender
+from benchmarks.receiver import received, receiver
+from tests.support.waiting import eventually
+
+ROUNDS = 5
+
+
+def run(bench):
+    count = bench.size(50_000)
+    with receiver() as url:
+        with bench.database("postgresql") as database:
+            began = queue_sender.drain(database, url, count)
+            baseline = count / (received(url, count)[0][-1] - began)
+        for kind in bench.databases:
+            with bench.server(kind) as server:
+                rate, size = drain(server, url, count)
+                work = f"Drain {count:,} signed webhooks of {size:.0f} bytes, against PGQueuer and aiohttp"
+                bench.report(work, kind, rate, "/s", baseline, at_least=1)
+                bench.report("The same, against the project's goal", kind, rate, "/s", baseline, at_least=2)
+                median = commit_to_receipt(server, url, bench.size(200))
+                bench.report("Median from sending a message to its webhook's receipt", kind, median, "ms", at_most=20)
+    for kind in bench.databases:
+        beside_a_dead_endpoint(bench, kind)
+
+
+def endpoint(server, url, event, paused):
+    """A function that pauses or resumes it, and one that counts what waits for it."""
+    admin = server.sender("admin", "admin")
+    server.token("erp", "partner")
+    wanted = {"partner": "erp", "kind": "webhook", "url": url, "events": [event], "paused": paused}
+    path = "/v1/endpoints/" + admin.post("/v1/endpoints", json=wanted).raise_for_status().json()["id"]
+    return (
+        lambda paused: admin.patch(path, json={"paused": paused}).raise_for_status(),
+        lambda: admin.get(path).json()["waiting"],
+    )
+
+
+def adjustment(number):
+    lines = [{"part": f"PART-{number}", "quantity": 1}]
+    return {"warehouse": "FG01", "reason": "Cycle count", "lines": lines, "metadata": {"note": "x" * 80}}
+
+
+def drain(server, url, count):
+    """Until the last outcome is committed, not merely until the last request has arrived."""
+    pause, waiting = endpoint(server, url, "stock.adjusted", paused=True)
+    messages = [("warehouse.upsert", {"code": "FG01"})]
+    messages += [("part.upsert", {"number": f"PART-{n}"}) for n in range(count)]
+    messages += [("stock.adjust", adjustment(n)) for n in range(count)]
+    completions.time_ndjson(server.sender("wms", "partner"), completions.envelopes(messages))
+    began = time.time()
+    pause(False)
+    _, size = received(url, count)
+    eventually(lambda: waiting() == 0)
+    ended = server.sql("SELECT succeeded_at FROM couriers")[0][0] / 1e6
+    return count / (ended - began), size
+
+
+def commit_to_receipt(server, url, count):
+    """Timed from before the message is sent, which is earlier than its commit."""
+    sender, sent = server.sender("wms", "partner"), []
+    for number in range(count):
+        time.sleep(0.05)
+        sent.append(time.time())
+        sender.posts("stock.adjust", **adjustment(number))
+    arrived, _ = received(url, count)
+    return statistics.median(end - start for start, end in zip(sent, arrived, strict=True)) * 1000
+
+
+def beside_a_dead_endpoint(bench, kind):
+    """By turns with a server that has no backlog and sends nothing, so that a noisy moment falls on both."""
+    backlog, each_round = bench.size(500_000), bench.size(10_000)
+    with socket.socket() as unheard, bench.server(kind) as burdened, bench.server(kind) as fresh:
+        unheard.bind(("127.0.0.1", 0))  # ours, and never listening
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        senders = [completions.set_up(server, endpoint=False) for server in (burdened, fresh)]
+        _, waiting = endpoint(burdened, url, "work_order.completed", paused=False)
+        endpoint(fresh, url, "work_order.completed", paused=True)
+        completions.ndjson_rate(senders[0], backlog)
+        assert waiting() == backlog
+        rounds = [[completions.ndjson_rate(sender, each_round) for sender in senders] for _ in range(ROUNDS)]
+        rate, baseline = map(statistics.median, zip(*rounds, strict=True))
+        work = f"Posting with {backlog:,} deliveries waiting for a dead endpoint, against none"
+        bench.report(work, kind, rate, "/s", baseline, at_least=0.9)
+        began = time.perf_counter()
+        waiting()
+        bench.report("Reading that endpoint's health and backlog", kind, (time.perf_counter() - began) * 1000, "ms")
