@@ -1,6 +1,8 @@
 """`stockpost demo`."""
 
+import asyncio
 import secrets
+import socket
 from ipaddress import ip_network
 from tempfile import TemporaryDirectory
 
@@ -17,17 +19,26 @@ def demo(port: Port = 8420) -> None:
     """Run a sample plant on a database of its own, and print how to sign in."""
     from stockpost import server
     from stockpost.demo.plant import build
+    from stockpost.demo.receiver import receive
     from stockpost.demo.welcome import welcome
     from stockpost.hub import Hub
     from stockpost.settings import Settings
 
-    async def ready(hub: Hub, url: str) -> None:
-        password = secrets.token_hex(5)
-        print(welcome(url, password, await build(hub, password)), flush=True)
+    running = []  # the loop holds a task only weakly
 
-    with plain_errors(), TemporaryDirectory(prefix="stockpost-demo-") as folder:
+    async def ready(hub: Hub, url: str) -> None:
+        running.append(asyncio.create_task(receive(listener)))
+        password = secrets.token_hex(5)
+        token = await build(hub, password, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        print(welcome(url, password, token), flush=True)
+
+    with (
+        plain_errors(),
+        TemporaryDirectory(prefix="stockpost-demo-") as folder,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
         loopback = (ip_network("127.0.0.1/32"),)
-        settings = Settings(
-            f"{folder}/demo.db", port=port, eof_wait=20, allow_networks=loopback, timezone=plant_zone(None)
+        zone = plant_zone(None)
+        server.serve(
+            Settings(f"{folder}/demo.db", port=port, eof_wait=20, allow_networks=loopback, timezone=zone), ready
         )
-        server.serve(settings, ready)

@@ -2,46 +2,56 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
 from msgspec import json
 
-from stockpost.demo.story import ERP, PARTNERS, PEOPLE, Sent, story
+from stockpost.delivery import endpoints
+from stockpost.demo.receiver import ERP_PATH, OLD_SHOP_PATH
+from stockpost.demo.story import ADMIN, ERP, PARTNERS, PEOPLE, SHOP, Sent, story
 from stockpost.engine.submissions import from_json
 from stockpost.engine.turn import Turn
 from stockpost.hub import Hub
 from stockpost.rules.senders import Sender
 from stockpost.rules.times import MINUTE
 from stockpost.store import people, senders
-from stockpost.store.journal import Journal
+from stockpost.store.journal import Journal, now
 
 _ACTOR = "demo"
+_SHOP_JOINED = 180  # minutes ago
 
 
-async def build(hub: Hub, password: str) -> str:
+async def build(hub: Hub, password: str, receiver: str) -> str:
     """Returns the ERP's token."""
     hashes = await asyncio.gather(*[asyncio.to_thread(people.hash_password, password) for _ in PEOPLE])
+    everyone = await hub.write(partial(_enrol, hashes))
 
-    def enrol(journal: Journal) -> tuple[dict[str, Sender], str]:
-        for (name, (role, workshops)), hashed in zip(PEOPLE.items(), hashes, strict=True):
-            people.create_person(journal, _ACTOR, name, role, workshops, hashed)
-        roles = PEOPLE | dict.fromkeys(PARTNERS, ("partner", ()))
-        everyone = {name: senders.ensure_sender(journal, _ACTOR, name, *roles[name]).rights() for name in roles}
-        return everyone, senders.create_key(journal, _ACTOR, ERP)[1]
+    async def subscribe(partner: str, path: str, event: str) -> None:
+        endpoint = endpoints.NewEndpoint(partner, "webhook", receiver + path, (event,))
+        await hub.write(lambda journal: endpoints.create(journal, everyone[ADMIN], hub.settings, endpoint))
 
-    everyone, token = await hub.write(enrol)
-    await hub.write(lambda journal: _replay(journal, everyone, story()))
-    return token
+    present, sent = now(), story()
+    await subscribe(ERP, ERP_PATH, "work_order.completed")
+    await hub.write(partial(_replay, everyone, present, [each for each in sent if each.minutes_ago > _SHOP_JOINED]))
+    await subscribe(SHOP, OLD_SHOP_PATH, "shipping_order.shipped")
+    await hub.write(partial(_replay, everyone, present, [each for each in sent if each.minutes_ago <= _SHOP_JOINED]))
+    return await hub.write(lambda journal: senders.create_key(journal, _ACTOR, ERP)[1])
 
 
-def _replay(journal: Journal, everyone: dict[str, Sender], sent: Sequence[Sent]) -> None:
-    """Each message takes its real turn, with the clock set back. Only an empty database allows that."""
-    present, journal.now = journal.now, 0
-    for minutes_ago, same_minute in groupby(enumerate(sent), lambda numbered: numbered[1].minutes_ago):
-        journal.now = max(journal.now, present - minutes_ago * MINUTE)
+def _enrol(hashes: Sequence[str], journal: Journal) -> dict[str, Sender]:
+    for (name, (role, workshops)), hashed in zip(PEOPLE.items(), hashes, strict=True):
+        people.create_person(journal, _ACTOR, name, role, workshops, hashed)
+    roles = PEOPLE | dict.fromkeys(PARTNERS, ("partner", ()))
+    return {name: senders.ensure_sender(journal, _ACTOR, name, *roles[name]).rights() for name in roles}
+
+
+def _replay(everyone: dict[str, Sender], present: int, sent: Sequence[Sent], journal: Journal) -> None:
+    """Each message takes its real turn, with the clock set back. That is sound only while nothing later is stored."""
+    for minutes_ago, same_minute in groupby(sent, lambda each: each.minutes_ago):
+        journal.now = present - minutes_ago * MINUTE
         group = [
-            from_json(everyone[each.sender], each.type, f"{each.sender}-{number:04}", json.encode(each.body))
-            for number, each in same_minute
+            from_json(everyone[each.sender], each.type, f"{each.sender}-{minutes_ago}-{index}", json.encode(each.body))
+            for index, each in enumerate(same_minute, 1)
         ]
         Turn(journal, eof_wait=0).run(group)
-    journal.now = present

@@ -5,7 +5,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 ERP, WMS, OPERATOR, LEAD, SUPERVISOR, ADMIN = "erp", "wms", "night-operator", "shift-lead", "supervisor", "admin"
-PARTNERS = (ERP, WMS)
+SHOP = "webshop"
+PARTNERS = (ERP, WMS, SHOP)
 PEOPLE = {
     ADMIN: ("admin", ()),
     SUPERVISOR: ("supervisor", ()),

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from stockpost.reading.listing import Item, not_found
 from stockpost.reading.transactions import detailed, parent_id, visible_transaction
-from stockpost.rules.refusals import COMPLETED, QUEUED
+from stockpost.rules.refusals import COMPLETED, QUEUED, Refusal
 from stockpost.rules.senders import Sender
 from stockpost.rules.times import to_datetime
 from stockpost.store.link import Link
@@ -13,6 +13,7 @@ from stockpost.store.schema.stock import reversals
 from stockpost.store.schema.transactions import history
 from stockpost.store.transactions import Transaction
 
+PRUNED = "pruned"
 _EDITED = history.c.payload.is_not(None)
 
 
@@ -26,6 +27,8 @@ def transaction(link: Link, who: Sender, id: str) -> Item:
 def payload(link: Link, who: Sender, id: str, version: int | None = None) -> tuple[bytes, str]:
     """The bytes and their format. Version 1 is what arrived; the default is the latest."""
     found = visible_transaction(link, who, id)
+    if found.format == PRUNED:
+        raise Refusal("not_found", "The payload was pruned, since it is older than payloads are kept.")
     if version is None:
         return found.payload, found.format
     edits = link.execute(select(history.c.seq).where(history.c.transaction_seq == found.seq, _EDITED)).scalars().all()

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import convert, json
 from sqlalchemy import Table, select
 
-from stockpost.reading.listing import READERS, Filters, Item, Listing, Page, equal, not_found, paged
+from stockpost.reading.listing import READERS, Filters, Item, Listing, Page, containing, equal, not_found, paged
 from stockpost.rules.decoding import is_code
 from stockpost.rules.messages import Code
 from stockpost.rules.orders import outstanding
@@ -21,12 +21,12 @@ from stockpost.store.schema.documents import receive_orders, shipping_orders
 class OrderFilters(Filters):
     warehouse: Code | None = None
     state: Literal["open", "partly_completed", "completed", "closed"] | None = None
+    q: Code | None = None  # part of the number
 
 
 def _orders(table: Table, link: Link, who: Sender, filters: OrderFilters) -> Page:
-    rows, cursor = paged(
-        link, select(table).where(*equal(table, filters, "warehouse", "state")), [table.c.number], filters
-    )
+    query = select(table).where(*equal(table, filters, "warehouse", "state"), *containing(filters.q, table.c.number))
+    rows, cursor = paged(link, query, [table.c.number], filters)
     return Page([_show(table, row) for row in rows], cursor)
 
 

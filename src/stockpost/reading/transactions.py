@@ -101,11 +101,18 @@ def visible_to(who: Sender) -> list[ColumnElement[bool]]:
 def visible_transaction(link: Link, who: Sender, id: str) -> Transaction:
     who.require_role(ROLES, "transactions")
     found = find_transaction(link, id)
-    if found and link.one(select(_row.seq).where(_row.seq == found.seq, *visible_to(who))):
+    if found and _require_reach(link, who, found):
         return found
-    if found and found.workshop:
-        who.require_workshop(found.workshop, found.document)
     raise not_found("The transaction")
+
+
+def _require_reach(link: Link, who: Sender, found: Transaction) -> bool:
+    """Whether it is visible. One that is hidden because it is another workshop's is refused instead."""
+    if link.one(select(_row.seq).where(_row.seq == found.seq, *visible_to(who))):
+        return True
+    if found.workshop:
+        who.require_workshop(found.workshop, found.document)
+    return False
 
 
 def parent_id(link: Link, transaction: Transaction) -> str | None:
@@ -120,6 +127,8 @@ def _narrow(link: Link, who: Sender, filters: TransactionFilters) -> list[Any]:
             who.require_workshop(parent.workshop, parent.document)
         narrow.append(_row.parent == parent.seq if parent else false())
     if filters.q:
+        if who.workshops is not None and (found := find_transaction(link, filters.q)):
+            _require_reach(link, who, found)
         named = (_row.seq == seq_of(filters.q)) & (_row.id == filters.q)
         narrow.append(named | (_row.key == filters.q) | (_row.reference == filters.q) | (_row.document == filters.q))
     if filters.reference:

@@ -8,7 +8,7 @@ from sqlalchemy import select, text
 
 from stockpost.delivery.write_back import write_backs_of_completions, write_backs_of_orders
 from stockpost.reading.listing import Filters, Item, Listing, Page, containing, equal, not_found, paged
-from stockpost.reading.reach import within_reach
+from stockpost.reading.reach import require_document, within_reach
 from stockpost.rules.decoding import is_code
 from stockpost.rules.messages import Code
 from stockpost.rules.quantities import to_text
@@ -23,6 +23,7 @@ from stockpost.store.schema.base import unindexed
 from stockpost.store.schema.documents import OPEN_HOLD, holds, work_orders
 from stockpost.store.schema.stock import reversals
 from stockpost.store.schema.transactions import transactions
+from stockpost.store.transactions import seq_of
 from stockpost.store.working_set import fetch_records
 
 LATEST_COMPLETIONS = 500
@@ -41,6 +42,7 @@ class HoldFilters(Filters):
 
 
 def _work_orders(link: Link, who: Sender, filters: WorkOrderFilters) -> Page:
+    require_document(link, who, filters.q)
     query = select(work_orders).where(
         *within_reach(who, work_orders.c.workshop, filters.workshop),
         *equal(work_orders, filters, "state"),
@@ -52,13 +54,18 @@ def _work_orders(link: Link, who: Sender, filters: WorkOrderFilters) -> Page:
     return Page(_show(link, rows), cursor)
 
 
-def work_order(link: Link, who: Sender, number: str) -> Item:
+def work_order(link: Link, who: Sender, number: str, latest: int = LATEST_COMPLETIONS) -> Item:
     who.require_role(EVERYONE, "work-orders")
     row = link.one(select(work_orders).where(work_orders.c.number == number)) if is_code(number) else None
     if row is None:
         raise not_found(f"Order {number}")
     who.require_workshop(row.workshop, number)
-    return _show(link, [row])[0] | {"completions": _completions(link, number)}
+    return _show(link, [row])[0] | {"completions": _completions(link, number, latest)}
+
+
+def write_back_of(link: Link, id: str) -> str:
+    """Of one completion, which the caller may see."""
+    return write_backs_of_completions(link, [seq_of(id)]).get(seq_of(id), "none")
 
 
 def _show(link: Link, rows: Sequence[Any]) -> list[Item]:
@@ -82,13 +89,13 @@ def _show(link: Link, rows: Sequence[Any]) -> list[Item]:
     ]
 
 
-def _completions(link: Link, number: str) -> list[Item]:
+def _completions(link: Link, number: str, latest: int) -> list[Item]:
     """The latest ones, oldest first. The ledger has them all."""
     report = transactions.c
     reversal = select(reversals.c.transaction_id).where(reversals.c.reversed_seq == report.seq).scalar_subquery()
     query = select(report.seq, report.id, report.type, report.sender, report.result, reversal.label("reversal"))
     query = query.where(report.document == number, unindexed(report.type).in_(COMPLETIONS), report.status == COMPLETED)
-    rows = link.all(query.order_by(report.seq.desc()).limit(LATEST_COMPLETIONS))
+    rows = link.all(query.order_by(report.seq.desc()).limit(latest))
     write_backs = write_backs_of_completions(link, [row.seq for row in rows])
     return [
         {

@@ -7,7 +7,7 @@ from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, func, insert, select
 
 from stockpost.rules.decoding import is_code
 from stockpost.rules.refusals import Refusal
@@ -82,6 +82,13 @@ def signed_in(link: Link, cookie: str) -> Sender | None:
     live = select(sessions.c.sender).where(sessions.c.digest == digest(cookie), sessions.c.expires_at > now())
     account = find_account(link, link.value(live) or "")
     return account.rights() if account and not account.disabled else None
+
+
+def session_counts(link: Link, names: Sequence[str]) -> dict[str, int]:
+    """For each of these who has a password, the live sessions."""
+    live = select(func.count()).where(sessions.c.sender == passwords.c.sender, sessions.c.expires_at > now())
+    counted = select(passwords.c.sender, live.scalar_subquery()).where(passwords.c.sender.in_(names))
+    return dict(map(tuple, link.all(counted)))
 
 
 def close_session(journal: Journal, cookie: str) -> None:

@@ -73,8 +73,11 @@ def item_route(path: str, summary: str, roles: frozenset[str], find: Callable[[L
 
 async def _payload(call: Call) -> Response[bytes]:
     version = read_parameters(dict(call.parameters), PayloadVersion).version
-    payload, format = await call.read(lambda link: histories.payload(link, call.who, call.target, version))
-    return Response(payload, media_type=_MEDIA_TYPES.get(format, "application/octet-stream"), headers=_INERT)
+    return payload_response(*await call.read(lambda link: histories.payload(link, call.who, call.target, version)))
+
+
+def payload_response(payload: bytes, format: str) -> Response[bytes]:
+    return Response(payload, media_type=_MEDIA_TYPES.get(format, "application/octet-stream"), headers={**_INERT})
 
 
 ROUTES = [

@@ -1,7 +1,74 @@
 """The console's routes."""
 
+from functools import partial
+from typing import Any
+
+from litestar import Response, get, route
+from litestar.exceptions import NotFoundException
 from litestar.types import ControllerRouterHandler
+
+from stockpost.web.api.routing import AnyRequest
+from stockpost.web.console import sign_in
+from stockpost.web.console.language import CHINESE, language
+from stockpost.web.console.pages import (
+    endpoints,
+    failures,
+    floor,
+    lists,
+    loads,
+    master_data,
+    orders,
+    overview,
+    partners,
+    people,
+    reference,
+    stock,
+    transactions,
+    uploads,
+    work_orders,
+)
+from stockpost.web.console.rendering import static_files
+from stockpost.web.console.serving import Answer, as_person, serve
+from stockpost.web.console.visits import Action, Page
+
+_AREAS = (
+    *(sign_in, overview, failures, transactions, loads, uploads, stock, orders, work_orders, floor, master_data),
+    *(lists, people, partners, endpoints, reference),
+)
+ROUTES: list[Page | Action] = [each for area in _AREAS for each in area.ROUTES]
+PAGES = {each.path: each for each in ROUTES if isinstance(each, Page)}
+
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
 def handlers() -> list[ControllerRouterHandler]:
-    return []
+    language(CHINESE)  # now, not on the event loop during somebody's posting
+    door = sign_in.Door()
+    return [
+        *[
+            _handler("GET" if isinstance(each, Page) else "POST", each.path, partial(as_person, each))
+            for each in ROUTES
+        ],
+        _handler("GET", "/sign-in", door.form),
+        _handler("POST", "/sign-in", door.enter),
+        _handler("GET", "/language", sign_in.choose_language),
+        _static,
+    ]
+
+
+def _handler(method: Any, path: str, answer: Answer) -> ControllerRouterHandler:
+    async def handle(request: AnyRequest) -> Response[Any]:
+        return await serve(request, answer)
+
+    options: dict[str, Any] = {"status_code": 200, "request_max_body_size": None, "opt": {"pages": PAGES}}
+    return route(path, http_method=method, name=f"{method} {path}", **options)(handle)
+
+
+@get("/static/{name:str}")
+async def _static(request: AnyRequest) -> Response[bytes]:
+    name = request.path_params["name"]
+    if name not in static_files():
+        raise NotFoundException
+    # Its address changes with its content, so a tablet on poor Wi-Fi fetches it once.
+    headers = {"cache-control": "max-age=31536000, immutable", "x-content-type-options": "nosniff"}
+    return Response(static_files()[name], media_type=_MEDIA_TYPES[name.rpartition(".")[2]], headers=headers)

@@ -1,0 +1,44 @@
+"""Parts, warehouses, carriers and workshops."""
+
+from functools import partial
+from typing import Any
+
+from stockpost.reading import master_data
+from stockpost.reading.listing import READERS, Listing
+from stockpost.rules.senders import MANAGERS
+from stockpost.store.link import Link
+from stockpost.web.console.forms import post
+from stockpost.web.console.visits import Action, Page, Shown, View, Visit, reads
+
+_KINDS = {
+    "part": master_data.PARTS,
+    "warehouse": master_data.WAREHOUSES,
+    "carrier": master_data.CARRIERS,
+    "workshop": master_data.WORKSHOPS,
+}
+
+
+def _list(kind: str, listing: Listing, visit: Visit, link: Link) -> Shown:
+    page = visit.listed(link, listing)
+    edited = next((item for item in page.items if item.get("number", item.get("code")) == visit["edit"]), None)
+    return View("master_data.html", {"kind": kind, "page": page, "edited": edited})
+
+
+async def _save(kind: str, visit: Visit) -> Shown:
+    form = visit.form
+    code = visit["code"] or form["code"].strip()  # one that a message named is taken exactly
+    body: dict[str, Any] = {"number" if kind == "part" else "code": code}
+    if visit["editing"]:  # an emptied text is a change too
+        body |= {name: form[name].strip() for name in ("description", "name") if form.all(name)}
+    body |= form.typed("description", "unit", "name", "organization")
+    if form["decimals"] in tuple("0123456"):
+        body["decimals"] = int(form["decimals"])
+    if kind == "part" and (form["lot_tracked"] or visit["editing"]):
+        body["lot_tracked"] = bool(form["lot_tracked"])
+    return await post(visit, f"{kind}.upsert", body)
+
+
+ROUTES: list[Page | Action] = [
+    *[Page(f"/{kind}s", READERS, reads(partial(_list, kind, listing))) for kind, listing in _KINDS.items()],
+    *[Action(f"/{kind}s/save", MANAGERS, partial(_save, kind)) for kind in _KINDS],
+]

@@ -1,0 +1,71 @@
+"""Receive orders and shipping orders, with the forms that fill and close them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from stockpost.reading import orders
+from stockpost.reading.listing import READERS, Item, Listing
+from stockpost.reading.transactions import TRANSACTIONS
+from stockpost.rules.senders import MANAGERS, Sender
+from stockpost.store.link import Link
+from stockpost.web.console.forms import lines, post
+from stockpost.web.console.pages.stock import warehouse_codes
+from stockpost.web.console.visits import Action, Page, Shown, View, Visit, reads
+
+_STATES = ("open", "partly_completed", "completed", "closed")
+MOST_LINES = 500  # on one page
+
+
+@dataclass(frozen=True)
+class _Kind:
+    name: str
+    path: str
+    fill: str
+    listing: Listing
+    find: Callable[[Link, Sender, str], Item]
+
+
+_KINDS = (
+    _Kind("receive_order", "/receive-order", "receive", orders.RECEIVE_ORDERS, orders.receive_order),
+    _Kind("shipping_order", "/shipping-order", "ship", orders.SHIPPING_ORDERS, orders.shipping_order),
+)
+
+
+def _list(kind: _Kind, visit: Visit, link: Link) -> Shown:
+    choices = {"states": _STATES, "warehouses": warehouse_codes(visit, link)}
+    return View("orders.html", {"kind": kind, "page": visit.listed(link, kind.listing), **choices})
+
+
+def _order(kind: _Kind, visit: Visit, link: Link) -> Shown:
+    order = kind.find(link, visit.who, visit["number"])
+    history = visit.items(link, TRANSACTIONS, q=order["number"], limit=20)
+    # Where not all fit, those that still need filling come first.
+    shown = order["lines"]
+    if len(shown) > MOST_LINES:
+        shown = sorted(shown, key=lambda line: line["outstanding"] == "0")[:MOST_LINES]
+    return View("order.html", {"kind": kind, "order": order, "lines": shown, "history": history})
+
+
+async def _fill(kind: _Kind, visit: Visit) -> Shown:
+    body: dict[str, Any] = {"number": visit["number"], "lines": lines(visit.form, "line", "part", "lot", "expires_on")}
+    if tracking := visit.form["tracking"].replace(",", " ").split():
+        body["tracking_numbers"] = tracking
+    return await post(visit, f"{kind.name}.{kind.fill}", body)
+
+
+async def _close(kind: _Kind, visit: Visit) -> Shown:
+    return await post(visit, f"{kind.name}.close", {"number": visit["number"]} | visit.form.typed("reason"))
+
+
+ROUTES: list[Page | Action] = [
+    route
+    for kind in _KINDS
+    for route in (
+        Page(f"{kind.path}s", READERS, reads(partial(_list, kind))),
+        Page(kind.path, READERS, reads(partial(_order, kind))),
+        Action(f"{kind.path}/fill", MANAGERS, partial(_fill, kind)),
+        Action(f"{kind.path}/close", MANAGERS, partial(_close, kind)),
+    )
+]

@@ -1,0 +1,49 @@
+"""Partners, and how each one's loads are read."""
+
+from typing import Any
+
+from stockpost.loads.partners import change_settings
+from stockpost.reading.partners import PARTNERS
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import ADMINS
+from stockpost.store import senders
+from stockpost.store.link import Link
+from stockpost.web.console.forms import json_object, whole_number
+from stockpost.web.console.visits import Action, Page, Shown, View, Visit, reads
+
+
+def _list(visit: Visit, link: Link) -> Shown:
+    return View("partners.html", {"page": visit.listed(link, PARTNERS)})
+
+
+async def _create(visit: Visit) -> Shown:
+    name = visit.form["name"].strip()
+    await visit.write(lambda journal: senders.ensure_sender(journal, visit.who.name, name, "partner", ()))
+    return visit.back(done="saved")
+
+
+async def _change(visit: Visit) -> Shown:
+    form = visit.form
+    settings: dict[str, Any] = form.typed("unknown_parts", "part_codes", "eof_root") | {
+        "scope": form["scope"] or None,
+        "picture_lag": whole_number(form["picture_lag"]),
+        "units": _mapping(form["units"]),
+        "supplies": {supply: state or None for supply, state in _mapping(form["supplies"]).items()},
+        "layout": json_object(form["layout"]),
+    }
+    await visit.write(lambda journal: change_settings(journal, visit.who, visit["name"], settings))
+    return visit.back(done="saved")
+
+
+def _mapping(typed: str) -> dict[str, str]:
+    pairs = [line.rpartition("=") for line in typed.splitlines() if line.strip()]
+    if not all(sign for _, sign, _ in pairs):
+        raise Refusal("invalid_request", "Write each mapping on a line of its own, as THEIRS = OURS.")
+    return {theirs.strip(): ours.strip() for theirs, _, ours in pairs}
+
+
+ROUTES: list[Page | Action] = [
+    Page("/partners", ADMINS, reads(_list)),
+    Action("/partners/create", ADMINS, _create),
+    Action("/partners/change", ADMINS, _change),
+]

@@ -1,0 +1,76 @@
+"""Stock, its ledger, and transfers."""
+
+from decimal import Decimal
+
+from stockpost.reading.ledger import LEDGER
+from stockpost.reading.listing import MAX_LIMIT, READERS, Item, not_found
+from stockpost.reading.master_data import WAREHOUSES
+from stockpost.reading.stock import STOCK
+from stockpost.rules.records import STATES
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import MANAGERS
+from stockpost.rules.times import to_micros
+from stockpost.store.journal import now
+from stockpost.store.link import Link
+from stockpost.web.console import charts
+from stockpost.web.console.forms import lines, post
+from stockpost.web.console.visits import PAGE_SIZE, Action, Page, Shown, View, Visit, reads
+
+_CHARTED = 200  # ledger entries
+
+
+def warehouse_codes(visit: Visit, link: Link) -> list[str]:
+    return [each["code"] for each in visit.items(link, WAREHOUSES, limit=MAX_LIMIT)]
+
+
+def _stock(visit: Visit, link: Link) -> Shown:
+    return View("stock.html", {"page": visit.listed(link, STOCK), "warehouses": warehouse_codes(visit, link)})
+
+
+def _position(visit: Visit, link: Link) -> Shown:
+    place = {"warehouse": visit["warehouse"], "part": visit["part"]}
+    found = visit.items(link, STOCK, **place) if all(place.values()) else []
+    if not found:
+        raise not_found("The stock")
+    entries = visit.items(link, LEDGER, **place, order="newest", limit=_CHARTED)
+    # Someone limited to some workshops sees only some entries, from which no past balance follows.
+    levels = _levels(found[0], entries) if visit.who.workshops is None else []
+    chart = charts.steps(levels, now()) if levels else None
+    return View("position.html", {"stock": found[0], "entries": entries[:PAGE_SIZE], "chart": chart})
+
+
+def _levels(stock: Item, entries: list[Item]) -> list[tuple[int, Decimal]]:
+    """An entry's balance is its lot's alone, so the total is walked back from the present one."""
+    level, levels = Decimal(stock["on_hand"]), []
+    for entry in entries:
+        if entry["state"] == "on_hand":
+            levels.append((to_micros(entry["recorded_at"]), max(level, Decimal(0))))
+            level -= Decimal(entry["quantity"])
+    return levels[::-1]
+
+
+def _ledger(visit: Visit, link: Link) -> Shown:
+    page = visit.listed(link, LEDGER, order="newest")
+    return View("ledger.html", {"page": page, "warehouses": warehouse_codes(visit, link)})
+
+
+def _transfer_form(visit: Visit, link: Link) -> Shown:
+    return View("transfer.html", {"warehouses": warehouse_codes(visit, link), "states": STATES})
+
+
+async def _transfer(visit: Visit) -> Shown:
+    form = visit.form
+    moved = [line | form.typed("state", "to_state") for line in lines(form, "part", "lot")]
+    if sum(bool(part.strip()) for part in form.all("part")) > len(moved):
+        raise Refusal("invalid_request", "Each part needs a quantity.")
+    body = {name: form[name] for name in ("from_warehouse", "to_warehouse")} | form.typed("reference")
+    return await post(visit, "stock.transfer", body | {"lines": moved})
+
+
+ROUTES: list[Page | Action] = [
+    Page("/stock", READERS, reads(_stock)),
+    Page("/stock/part", READERS, reads(_position)),
+    Page("/ledger", READERS, reads(_ledger)),
+    Page("/transfer", MANAGERS, reads(_transfer_form)),
+    Action("/transfer/post", MANAGERS, _transfer),
+]

@@ -1,0 +1,93 @@
+"""Uploading a load file. The browser keeps the file, and sends it again with each answer to a question about it."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from stockpost.formats.layout import ROLES
+from stockpost.intake.files import UploadOptions, read_options, upload
+from stockpost.reading.listing import MAX_LIMIT
+from stockpost.reading.partners import PARTNERS
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import MANAGERS
+from stockpost.store.journal import now
+from stockpost.store.link import Link
+from stockpost.web.api.messages import body_chunks
+from stockpost.web.console.pages.stock import warehouse_codes
+from stockpost.web.console.rendering import is_fault, render
+from stockpost.web.console.serving import as_json
+from stockpost.web.console.visits import Action, Page, Shown, View, Visit, new_key, reads, url
+
+MAX_FILE = 2 * 2**30
+_ASKED_ROLE = re.compile(r"--column (\w+)=HEADING")
+_TAKES_A_CHOICE = ("decimal", "encoding", "sheet", "date_order")
+_SWITCHES = ("sum_repeats", "skip_blank_parts")
+
+
+def _form(visit: Visit, link: Link) -> Shown:
+    partners = [each["name"] for each in visit.items(link, PARTNERS, limit=MAX_LIMIT)]
+    choices = {"warehouses": warehouse_codes(visit, link), "partners": partners, "roles": ROLES}
+    return View("upload.html", {"opened": now() // 1000, **choices})
+
+
+async def _upload(visit: Visit) -> Shown:
+    """Always as a preview: stock changes only when a person approves the differences."""
+    request = visit.request
+    with TemporaryDirectory(prefix="stockpost-upload-") as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as file:
+            async for chunk in body_chunks(dict(request.scope["headers"]), request.receive, MAX_FILE):
+                await asyncio.to_thread(file.write, chunk)
+        try:
+            done = await upload(visit.hub, visit.who, path, _options(visit), visit["key"])
+        except Refusal as refusal:
+            error = refusal.as_error()
+            if is_fault(error):
+                raise
+            problems = error["errors"] or [error]
+            context = {"problems": problems, "questions": _questions(problems), "total": error.get("error_count", 1)}
+            return await _result(visit, context)
+    if len(done.loads) == 1 and not (done.notes or done.errors):
+        return as_json({"go": url("/load", id=done.loads[0]["id"])})
+    return await _result(visit, {"done": done, "problems": done.errors, "total": done.error_count})
+
+
+def _options(visit: Visit) -> UploadOptions:
+    stated = [(name, value) for name, value in visit.parameters.items() if value and name != "key"]
+    columns = [("column", f"{name[7:]}={value}") for name, value in stated if name.startswith("column_")]
+    others = [(n, visit.instant(v) if n == "as_of" else v) for n, v in stated if not n.startswith("column_")]
+    return read_options([*others, *columns, ("preview", "on")])
+
+
+def _questions(problems: list[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """For each field of the form that would settle something, the answers that can be tapped."""
+    questions: dict[str, dict[str, Any]] = {}
+    for problem in problems:
+        option, choices = problem.get("option"), problem.get("choices", [])
+        asked = _ASKED_ROLE.search(problem["detail"]) if option == "column" else None
+        if asked:
+            question: dict[str, Any] = {"field": f"column_{asked[1]}", "role": asked[1], "answers": choices}
+        elif option in _TAKES_A_CHOICE:
+            question = {"field": option, "answers": choices}
+        elif option in _SWITCHES:
+            question = {"field": option, "answers": ["on"]}
+        elif option == "warehouse_from":
+            question = {"field": option, "answers": [",".join(choices)]}
+        else:
+            continue
+        questions.setdefault(question["field"], question)
+    return list(questions.values())
+
+
+async def _result(visit: Visit, context: dict[str, Any]) -> Shown:
+    html = await asyncio.to_thread(render, visit, View("upload_result.html", context))
+    return as_json({"html": html, "key": new_key()})
+
+
+ROUTES: list[Page | Action] = [
+    Page("/upload", MANAGERS, reads(_form)),
+    Action("/upload/file", MANAGERS, _upload, streams=True),
+]

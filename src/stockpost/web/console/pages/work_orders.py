@@ -1,0 +1,40 @@
+"""Work orders with who reported what, and the shift lead's holds."""
+
+from stockpost.reading.work_orders import HOLDS, WORK_ORDERS, work_order
+from stockpost.rules.registry import TYPES
+from stockpost.rules.senders import EVERYONE
+from stockpost.store.link import Link
+from stockpost.web.console.forms import post
+from stockpost.web.console.visits import PAGE_SIZE, Action, Page, Shown, View, Visit, reads
+
+_STATES = ("released", "pending_report", "partly_completed", "completed", "closed")
+
+
+def _list(visit: Visit, link: Link) -> Shown:
+    return View("work_orders.html", {"page": visit.listed(link, WORK_ORDERS), "states": _STATES})
+
+
+def _order(visit: Visit, link: Link) -> Shown:
+    order = work_order(link, visit.who, visit["number"], PAGE_SIZE)
+    return View("work_order.html", {"order": order, "may_close": visit.who.has_role(TYPES["work_order.close"].roles)})
+
+
+def _holds(visit: Visit, link: Link) -> Shown:
+    return View("holds.html", {"page": visit.listed(link, HOLDS)})
+
+
+def _sending(path: str, type: str, named: str, typed: str) -> Action:
+    async def answer(visit: Visit) -> Shown:
+        return await post(visit, type, {named: visit[named]} | visit.form.typed(typed))
+
+    return Action(path, TYPES[type].roles, answer)
+
+
+ROUTES: list[Page | Action] = [
+    Page("/work-orders", EVERYONE, reads(_list)),
+    Page("/work-order", EVERYONE, reads(_order)),
+    Page("/holds", EVERYONE, reads(_holds)),
+    _sending("/work-order/close", "work_order.close", "number", "reason"),
+    _sending("/holds/confirm", "over_plan.confirm", "hold", "confirmation_number"),
+    _sending("/holds/decline", "over_plan.decline", "hold", "reason"),
+]

@@ -1,0 +1,98 @@
+"""Signing in and out, and choosing a language."""
+
+import asyncio
+import math
+import secrets
+import time
+from dataclasses import replace
+from typing import Any
+
+from litestar import Response
+
+from stockpost.rules.messages import MAX_CODE
+from stockpost.rules.refusals import Refusal
+from stockpost.rules.senders import EVERYONE
+from stockpost.rules.times import SECOND
+from stockpost.store import people
+from stockpost.web.console.language import preferred
+from stockpost.web.console.serving import LANGUAGE_COOKIE, SESSION_COOKIE, drawn, require_own_form, with_form
+from stockpost.web.console.throttle import Throttle
+from stockpost.web.console.visits import Action, Shown, View, Visit, redirect, split, url
+
+_FORM_COOKIE = "stockpost_sign_in"  # ties the form to this browser before there is a session
+_MAX_FORM = 2**20
+_MAX_WAITING = 40
+_YEAR = 365 * 86_400
+
+
+class Door:
+    def __init__(self) -> None:
+        # One guesser is stopped early without locking the person out of every other tablet.
+        self._from_one_place = Throttle(attempts=5, seconds=300)
+        self._from_anywhere = Throttle(attempts=30, seconds=900)
+        self._hashing = asyncio.Semaphore(2)  # each hash takes 64 MiB and a core
+        self._waiting = 0
+
+    async def form(self, visit: Visit, status: int = 200) -> Response[Any]:
+        visit = replace(visit, cookie=visit.request.cookies.get(_FORM_COOKIE) or secrets.token_urlsafe(24))
+        return _set(visit, await drawn(visit, View("sign_in.html", status=status)), _FORM_COOKIE, visit.cookie, None)
+
+    async def enter(self, visit: Visit) -> Shown:
+        visit = await with_form(visit, _MAX_FORM)
+        try:
+            require_own_form(replace(visit, cookie=visit.request.cookies.get(_FORM_COOKIE, "")))
+            cookie = await self._session(visit, visit.form["name"].strip()[: MAX_CODE + 1])
+        except Refusal as refusal:
+            status = {"overloaded": 429, "unavailable": 503}.get(refusal.code, 400)
+            return await self.form(replace(visit, problem=refusal.as_error()), status)
+        path, parameters = split(visit["next"])
+        return _set(visit, redirect(url(path, **parameters)), SESSION_COOKIE, cookie, people.SESSION_LENGTH // SECOND)
+
+    async def _session(self, visit: Visit, name: str) -> str:
+        place = (name, visit.request.client and visit.request.client.host)
+        self._admit(name, place)
+        self._waiting += 1
+        try:
+            stored = await visit.hub.read(lambda link: people.password_of(link, name))
+            async with self._hashing:
+                right = await asyncio.to_thread(people.is_password, stored, visit.form["password"])
+        finally:
+            self._waiting -= 1
+        if right and (cookie := await visit.hub.write(lambda job: people.open_session(job, name, stored or ""))):
+            self._from_one_place.forgive(place)
+            self._from_anywhere.forgive(name)
+            if visit.cookie:
+                await visit.hub.write(lambda journal: people.close_session(journal, visit.cookie))
+            return cookie
+        if stored:  # not awaited, or the time taken would tell that the name exists
+            visit.hub.engine.write_soon(lambda journal: journal.audit("sign_in_failed", name, place[1] or ""))
+        raise Refusal("unauthenticated", "The name or the password is wrong.")
+
+    def _admit(self, name: str, place: tuple[str, Any]) -> None:
+        now = time.monotonic()
+        wait = max(self._from_one_place.wait(place, now), self._from_anywhere.wait(name, now))
+        if wait or self._waiting >= _MAX_WAITING:
+            raise Refusal(
+                "overloaded", "Too many attempts. Try again in {minutes} min.", minutes=math.ceil(wait / 60) or 1
+            )
+        self._from_one_place.count(place, now)
+        self._from_anywhere.count(name, now)
+
+
+async def choose_language(visit: Visit) -> Shown:
+    path, parameters = split(visit["back"])
+    return _set(visit, redirect(url(path, **parameters)), LANGUAGE_COOKIE, preferred(visit["to"], "").tag, _YEAR)
+
+
+async def _sign_out(visit: Visit) -> Shown:
+    await visit.write(lambda journal: people.close_session(journal, visit.cookie))
+    return _set(visit, redirect("/sign-in"), SESSION_COOKIE, "", 0)
+
+
+def _set(visit: Visit, response: Response[Any], name: str, value: str, seconds: int | None) -> Response[Any]:
+    secure = "https" in (visit.request.scope["scheme"], visit.request.headers.get("x-forwarded-proto"))
+    response.set_cookie(name, value, max_age=seconds, httponly=True, samesite="lax", secure=secure)
+    return response
+
+
+ROUTES = [Action("/sign-out", EVERYONE, _sign_out)]
