@@ -12,7 +12,7 @@ from stockpost.hub import Hub
 from stockpost.reading.listing import Item, read_parameters
 from stockpost.reading.transactions import TransactionFilters, matching
 from stockpost.repairs import messages
-from stockpost.repairs.rights import repairable
+from stockpost.repairs.rights import repairable, require_review, still_allowed
 from stockpost.rules.refusals import Refusal
 from stockpost.rules.registry import TYPES
 from stockpost.rules.senders import MANAGERS, OFFICE, Sender
@@ -32,6 +32,7 @@ Action = Callable[[Journal, list[Transaction], list[Transaction]], None]
 class Outcome(Struct):
     count: int  # matched by a dry run, else acted on
     movements: int  # physical movements among those matched: whoever was refused may have reported them again
+    forbidden: int  # left as they are, because their sender or editor has lost the right to send them
     dry_run: bool
     items: list[Item]  # the oldest few, as they were
 
@@ -57,21 +58,30 @@ async def dismiss(hub: Hub, who: Sender, filters: Mapping[str, Any], reason: str
 async def _repair(
     hub: Hub, who: Sender, roles: frozenset[str], name: str, filters: Mapping[str, Any], act: Action | None
 ) -> Outcome:
-    def find(link: Link) -> tuple[Sequence[Any], list[Item]]:
+    def find(link: Link) -> tuple[list[int], Outcome]:
         who.require_role(roles, name)
-        if {"limit", "cursor", "order"} & filters.keys():
-            raise Refusal("invalid_request", "A bulk repair takes filters, and no paging.")
-        failed = select(transactions.c.seq, transactions.c.type).where(
-            text(UNFINISHED), transactions.c.status.in_(repairable(who))
+        matched = _failed(link, who, filters)
+        found = still_allowed(link, matched) if name == "retry" else matched
+        seqs = sorted(row.seq for row in found)
+        sample = sorted(fetch_transactions(link, seqs[:_SAMPLE]), key=lambda row: row.seq)
+        movements = sum(row.type in _MOVEMENTS for row in found)
+        return seqs, Outcome(
+            0 if act else len(seqs), movements, len(matched) - len(seqs), not act, [*map(show, sample)]
         )
-        found = sorted(map(tuple, link.all(matching(link, who, read_parameters(filters, TransactionFilters), failed))))
-        return found, [show(row) for row in fetch_transactions(link, [seq for seq, _ in found[:_SAMPLE]])]
 
-    found, sample = await hub.read(find, who)
-    outcome = Outcome(0 if act else len(found), sum(type in _MOVEMENTS for _, type in found), act is None, sample)
-    for start in range(0, len(found), _STEP) if act else ():
-        outcome.count += await hub.write(partial(_step, who, act, [seq for seq, _ in found[start : start + _STEP]]))
+    seqs, outcome = await hub.read(find, who)
+    for start in range(0, len(seqs), _STEP) if act else ():
+        outcome.count += await hub.write(partial(_step, who, act, seqs[start : start + _STEP]))
     return outcome
+
+
+def _failed(link: Link, who: Sender, parameters: Mapping[str, Any]) -> Sequence[Any]:
+    if {"limit", "cursor", "order"} & parameters.keys():
+        raise Refusal("invalid_request", "A bulk repair takes filters, and no paging.")
+    filters, row = read_parameters(parameters, TransactionFilters), transactions.c
+    require_review(who, filters.status or "")
+    failed = select(row.seq, row.type, row.sender, row.editor, row.workshop, row.endpoint)
+    return link.all(matching(link, who, filters, failed.where(text(UNFINISHED), row.status.in_(repairable(who)))))
 
 
 def _step(who: Sender, act: Any, seqs: list[int], journal: Journal) -> int:

@@ -1,7 +1,13 @@
 """Who may retry or dismiss what."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from stockpost.rules.refusals import FAILED, RETRYABLE
-from stockpost.rules.senders import ADMINS, Sender
+from stockpost.rules.registry import TYPES
+from stockpost.rules.senders import ADMINS, EVERYONE, Account, Sender
+from stockpost.store.link import Link
+from stockpost.store.working_set import fetch_records
 
 
 def repairable(who: Sender) -> tuple[str, ...]:
@@ -12,3 +18,17 @@ def repairable(who: Sender) -> tuple[str, ...]:
 def require_review(who: Sender, status: str) -> None:
     if status in FAILED and status != RETRYABLE:
         who.require_role(ADMINS, "the technical review")
+
+
+def still_allowed(link: Link, rows: Sequence[Any]) -> list[Any]:
+    """Leave out the messages that would be forbidden in their turn, since that would end them for good."""
+    names = {name for row in rows for name in (row.sender, row.editor) if name}
+    rights = {name: account.rights() for name, account in fetch_records(link, Account, list(names)).items()}
+
+    def may_send(name: str, row: Any) -> bool:
+        sender, roles = rights.get(name), TYPES[row.type].roles if row.type in TYPES else EVERYONE
+        return sender is not None and sender.has_role(roles) and (not row.workshop or sender.reaches(row.workshop))
+
+    return [
+        row for row in rows if row.endpoint or all(may_send(name, row) for name in (row.sender, row.editor) if name)
+    ]

@@ -35,7 +35,7 @@ class Complete(work_orders.WorkOrderMessage):
     quantity: Decimal
     scrap: Decimal | None = None
     lot: OptionalCode | None = None
-    hold_excess: bool = False
+    hold_excess: bool | None = None
     confirmation_number: Code | None = None
     operator: Code | None = None
 

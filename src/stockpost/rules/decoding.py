@@ -63,16 +63,6 @@ def glimpse(payload: bytes, *fields: str) -> str | None:
     return None
 
 
-def same_value(one: bytes, other: bytes) -> bool:
-    """Whether two payloads are the same JSON value, however they are spaced and ordered."""
-    if one == other:
-        return True
-    try:
-        return _same(_exact_values.decode(one.removeprefix(BOM)), _exact_values.decode(other.removeprefix(BOM)))
-    except UNREADABLE:
-        return False
-
-
 def plain(error: Exception) -> str:
     """A validation error without the patterns behind it."""
     text = str(error) if isinstance(error, ValueError | DecodeError) else "a value is out of range"
@@ -132,11 +122,3 @@ def require_shallow(payload: bytes, depth: int) -> None:
 
 def _too_many_lines() -> Refusal:
     return Refusal("too_large", "A message may have at most {limit} lines.", limit=MAX_LINES)
-
-
-def _same(one: Any, other: Any) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(value, other[name]) for name, value in one.items())
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

@@ -51,21 +51,26 @@ class Posting(Struct, gc=False):
 def shortages(posting: Posting, balances: Mapping[Position, int]) -> dict[Position, int]:
     """How much each position lacks once all of the entries are in. Receipts move first if a balance would dip."""
     after: dict[Position, int] = {}
-    dips = False
     for entry in posting.entries:
         if entry.warehouse is not None:
             position = (entry.warehouse, entry.part, entry.lot, entry.account)
             balance = after[position] = (after[position] if position in after else balances[position]) + entry.quantity
-            dips = dips or balance < 0
-    if dips:
-        posting.entries = sorted(posting.entries, key=lambda entry: entry.quantity < 0)
-    short = {}
-    for position, balance in after.items():
-        if balance < 0:
-            short[position] = -balance
-        elif balance >= LIMIT:
-            raise too_large_balance(position[1])
-    return short
+            if not 0 <= balance < LIMIT:
+                return _shortages_out_of_range(posting, balances)
+    return {}
+
+
+def _shortages_out_of_range(posting: Posting, balances: Mapping[Position, int]) -> dict[Position, int]:
+    """Every entry carries its running balance, so the limit holds on the way as well as at the end."""
+    posting.entries = sorted(posting.entries, key=lambda entry: entry.quantity < 0)
+    after: dict[Position, int] = {}
+    for entry in posting.entries:
+        if entry.warehouse is not None:
+            position = (entry.warehouse, entry.part, entry.lot, entry.account)
+            after[position] = after.get(position, balances[position]) + entry.quantity
+            if after[position] >= LIMIT:
+                raise too_large_balance(entry.part)
+    return {position: -balance for position, balance in after.items() if balance < 0}
 
 
 def insufficient_stock(short: Mapping[Position, int], balances: Mapping[Position, int], posting: Posting) -> Refusal:

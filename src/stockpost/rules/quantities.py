@@ -25,6 +25,8 @@ def to_millionths(number: Decimal) -> int:
     if magnitude >= 12:
         raise ValueError("a quantity must be below 1,000,000,000,000")
     if magnitude >= -DECIMALS:
+        if (whole := int(number)) == number:  # most are, and this is quicker
+            return whole * ONE
         scaled = number.quantize(_MILLIONTH)
         if scaled == number:
             return int(scaled * ONE)

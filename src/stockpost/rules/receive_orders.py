@@ -23,7 +23,7 @@ class CreateReceiveOrder(orders.CreateOrder):
     example: ClassVar = {"number": "PO-1001", "warehouse": "FG01", "lines": [{"part": "CAP-28", "quantity": 100}]}
 
     supplier: Text | None = None
-    tolerance_percent: Decimal = Decimal(0)
+    tolerance_percent: Decimal | None = None
 
     def __post_init__(self) -> None:
         check_not_negative(self.tolerance_percent, "tolerance_percent")
@@ -74,7 +74,7 @@ class CloseReceiveOrder(orders.CloseOrder):
 
 def create(message: CreateReceiveOrder, books: Books, arrival: Arrival) -> Posting:
     lines = orders.new_lines(message, books.receive_orders[message.number], books, arrival, [])
-    tolerance = exact(message.tolerance_percent)
+    tolerance = exact(message.tolerance_percent or Decimal(0))
     order = ReceiveOrder(
         message.number, message.warehouse, "open", lines, message.version, arrival.seq, 0, message.supplier, tolerance
     )

@@ -81,10 +81,10 @@ def _undo(movement: Movement, message: Reverse, books: Books, arrival: Arrival) 
 
 
 def _require_reversible(movement: Movement, hold: Hold | None, books: Books, arrival: Arrival) -> None:
-    if movement.type not in COMPLETIONS:
-        arrival.sender.require_role(OFFICE, "transaction.reverse")
     if movement.workshop:
         arrival.sender.require_workshop(movement.workshop)
+    if movement.type not in COMPLETIONS:
+        arrival.sender.require_role(OFFICE, "transaction.reverse")
     if reversal := books.reversals[movement.seq]:
         raise Refusal("already_reversed", "That movement was reversed by {reversal}.", reversal=reversal.transaction_id)
     if movement.type.startswith("load."):

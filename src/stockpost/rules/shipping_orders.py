@@ -33,13 +33,13 @@ class CreateShippingOrder(orders.CreateOrder, kw_only=True):
 
     carrier: Code
     ship_to: Address | None = None
-    require_stock: bool = False
+    require_stock: bool | None = None
 
     def want(self, books: Books) -> None:
         super().want(books)
         books.shipping_orders.want(self.number)
         books.carriers.want(self.carrier)
-        _want_commitments(books, self.warehouse, self.lines, self.require_stock)
+        _want_commitments(books, self.warehouse, self.lines, bool(self.require_stock))
 
 
 class UpdateShippingOrder(orders.UpdateOrder):
@@ -66,7 +66,7 @@ class Ship(orders.OrderMessage):
     example: ClassVar = {"number": "SO-2001", "lines": [{"part": "CAP-28", "quantity": 7}], "tracking_numbers": ["T-1"]}
 
     lines: Lines | None = None
-    tracking_numbers: Annotated[tuple[Code, ...], Meta(max_length=10_000)] = ()
+    tracking_numbers: Annotated[tuple[Code, ...], Meta(max_length=10_000)] | None = None
 
     def want(self, books: Books) -> None:
         books.shipping_orders.want(self.number)
@@ -103,7 +103,7 @@ def create(message: CreateShippingOrder, books: Books, arrival: Arrival) -> Post
         0,
         message.carrier,
         _address(message.ship_to),
-        message.require_stock,
+        bool(message.require_stock),
     )
     return _described(None, order, books)
 
@@ -128,9 +128,9 @@ def ship(message: Ship, books: Books, arrival: Arrival) -> Posting:
     if not fills:
         raise Refusal("over_shipment", "Order {number} has nothing left to ship.", number=before.number)
     order = orders.with_done(before, [(item.line, item.quantity) for item in fills])
-    if message.tracking_numbers:
-        order = replace(order, tracking_numbers=tuple(dict.fromkeys(order.tracking_numbers + message.tracking_numbers)))
-    shipment = {"carrier": order.carrier, "tracking_numbers": message.tracking_numbers, "lines": filling.shown(fills)}
+    if tracking := message.tracking_numbers or ():
+        order = replace(order, tracking_numbers=tuple(dict.fromkeys(order.tracking_numbers + tracking)))
+    shipment = {"carrier": order.carrier, "tracking_numbers": tracking, "lines": filling.shown(fills)}
     return Posting(
         orders.summary(order) | shipment,
         [order, *commitments(before, order, books)],
