@@ -1,0 +1,40 @@
+import json
+
+from tests.posting.steps import count, outcome
+
+
+def envelope(plant, key, quantity=1, **more):
+    return json.dumps({"type": "stock.adjust", "key": key, "body": count(plant, quantity), **more})
+
+
+def test_each_line_stands_or_falls_alone(plant):
+    lines = {
+        envelope(plant, "a"): ("completed", None),
+        envelope(plant, "b", -5): ("retryable_error", "insufficient_stock"),
+        envelope(plant, "c", type="stock.juggle"): ("not_supported", "type_not_supported"),
+        envelope(plant, "d")[:-9]: ("fatal_error", "invalid_message"),
+        envelope(plant, "e", colour="red"): ("fatal_error", "invalid_message"),
+        envelope(plant, "f", body=[]): ("fatal_error", "invalid_message"),
+        envelope(plant, ""): (400, "key_required"),
+        "not JSON": (400, "invalid_message"),
+        envelope(plant, "a", 2): (422, "key_reused"),
+        envelope(plant, "a") + " ": ("completed", None),
+        envelope(plant, "g"): ("completed", None),
+    }
+    response = plant.erp.post("/v1/messages", content="\ufeff" + "\r\n\r\n".join(lines))
+    answers = [json.loads(line) for line in response.text.splitlines()]
+    assert (response.status_code, response.headers["content-type"]) == (200, "application/x-ndjson")
+    assert [(each["status"], (each.get("error") or each).get("code")) for each in answers] == list(lines.values())
+    assert [each["key"] for each in plant.erp.items("transactions", order="oldest", direction="inbound")] == [
+        *"abcdefg"
+    ]
+    assert plant.on_hand() == "2"
+
+
+def test_thousands_of_lines_post_in_order(plant):
+    """Each withdrawal needs the line before it."""
+    sent = [("stock.adjust", count(plant, -1 if n % 2 else 1), f"k{n}") for n in range(5001)]
+    answers = plant.erp.lines(sent)
+    assert [(each["key"], outcome(each)) for each in answers] == [(key, "completed") for *_, key in sent]
+    assert [each["id"] for each in answers] == sorted(each["id"] for each in answers)
+    assert plant.on_hand() == "1"

@@ -1,0 +1,102 @@
+from tests.posting.steps import (
+    NO_SUCH_ID,
+    batch,
+    count,
+    entries,
+    levels,
+    order_lines,
+    purchase,
+    report,
+    reverse,
+    sale,
+    totals,
+)
+
+
+def refuses(who, code, id):
+    return who.is_refused(code, "transaction.reverse", transaction=id, reason="Mistake")
+
+
+def test_a_receipt_is_reversed_once_and_is_outstanding_again(plant):
+    plant.admin.posts("receive_order.create", **purchase(plant, plant.line(2)))
+    receipt = plant.admin.posts("receive_order.receive", number=plant.code("PO"))
+    reversal = reverse(plant.admin, receipt)
+    refuses(plant.admin, "already_reversed", receipt["id"])
+    assert (plant.on_hand(), order_lines(plant, "receive", "PO")) == ("0", ("open", [("1", "2", "0", "2")]))
+    assert entries(plant, receipt) == [("on_hand", "2"), ("supplier", "-2")]
+    assert entries(plant, reversal) == [("on_hand", "-2"), ("supplier", "2")]
+    assert plant.admin.read(f"transactions/{receipt['id']}")["reversed_by"] == reversal["id"]
+
+
+def test_a_reversed_shipment_is_committed_again_unless_its_order_is_closed(plant):
+    plant.put(10)
+    number = plant.admin.posts("shipping_order.create", **sale(plant, plant.line(10)))["reference"]
+    first, second = (plant.admin.posts("shipping_order.ship", number=number, lines=[plant.line(n)]) for n in (4, 6))
+    reverse(plant.erp, first)
+    assert levels(plant) == ("4", "4", "0")
+    plant.admin.posts("shipping_order.close", number=number)
+    reverse(plant.erp, second)
+    assert (levels(plant), order_lines(plant, "shipping", "SO")[0]) == (("10", "0", "10"), "closed")
+
+
+def test_stock_that_has_moved_on_must_come_back_before_a_reversal(plant):
+    adjustment = plant.put(10)
+    here = {"from_warehouse": plant.warehouse, "to_warehouse": plant.warehouse}
+    transfer = plant.admin.posts("stock.transfer", **here, lines=[plant.line(3, to_state="blocked")])
+    assert refuses(plant.admin, "insufficient_stock", adjustment["id"])["short"] == "3"
+    reverse(plant.admin, transfer)
+    reverse(plant.admin, adjustment)
+    stock = plant.admin.stock(plant.warehouse, plant.part)
+    assert (stock["on_hand"], stock["blocked"]) == ("0", "0")
+
+
+def test_a_work_order_unwinds_step_by_step(plant):
+    number = plant.work_order(started=0)
+    start = plant.operator.posts("work_order.start", number=number, quantity=100)
+    completion = plant.operator.posts("work_order.complete", **report(plant, 40, scrap=5))
+    closing = plant.lead.posts("work_order.close", number=number, reason="Mould change")
+    refuses(plant.lead, "forbidden_role", closing["id"])
+    reverse(plant.supervisor, closing)
+    assert totals(plant) == ("partly_completed", "55", "40", "5", "0")
+    refuses(plant.supervisor, "insufficient_wip", start["id"])
+    reverse(plant.lead, completion)
+    assert (totals(plant), plant.on_hand()) == (("pending_report", "100", "0", "0", "0"), "0")
+    refuses(plant.lead, "forbidden_role", start["id"])
+    reverse(plant.supervisor, start)
+    assert totals(plant) == ("released", "0", "0", "0", "0")
+
+
+def test_a_completion_reversed_on_a_closed_order_leaves_it_closed_and_empty(plant):
+    number = plant.work_order()
+    completion = plant.operator.posts("work_order.complete", **report(plant, 40))
+    plant.lead.posts("work_order.close", number=number, reason="Mould change")
+    reverse(plant.lead, completion)
+    assert (totals(plant), plant.on_hand()) == (("closed", "0", "0", "0", "0"), "0")
+
+
+def test_a_confirmation_is_reversed_with_its_yield_gain(plant):
+    plant.work_order(100, 105)
+    held = plant.operator.posts("work_order.complete", **report(plant, 120, hold_excess=True))
+    confirmed = plant.lead.posts("over_plan.confirm", hold=held["id"], confirmation_number="OP-1")
+    assert entries(plant, reverse(plant.lead, confirmed)) == [("on_hand", "-20"), ("wip", "5"), ("yield_gain", "15")]
+    assert totals(plant) == ("completed", "5", "100", "0", "0")
+
+
+def test_a_completion_that_was_held_whole_can_be_reversed(plant):
+    plant.work_order()
+    plant.operator.posts("work_order.complete", **report(plant, 100))
+    reverse(plant.lead, plant.operator.posts("work_order.complete", **report(plant, 7, hold_excess=True)))
+    assert totals(plant) == ("completed", "0", "100", "0", "0")
+
+
+def test_only_a_movement_that_posted_can_be_reversed(plant):
+    plant.erp.posts("load.batch", **batch(plant, plant.line(9)))
+    load = plant.erp.posts("load.eof", group=plant.code("G"), batches=1)["id"]
+    reversal = reverse(plant.admin, plant.put(1))["id"]
+    refused = plant.admin.is_refused("insufficient_stock", "stock.adjust", **count(plant, -99))["transaction"]
+    description = plant.admin.posts("part.upsert", number=plant.part)["id"]
+    for id in (load, reversal, refused, description):
+        refuses(plant.admin, "change_not_allowed", id)
+    for id in (NO_SUCH_ID, "no id at all", reversal[:-12] + "0" * 12):
+        refuses(plant.admin, "unknown_document", id)
+    assert plant.on_hand() == "9"
