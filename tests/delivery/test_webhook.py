@@ -137,15 +137,38 @@ def test_loopback_is_refused_unless_it_is_allowed(host):
     assert "--allow-network" in outcome.reply
 
 
-def test_a_certificate_must_be_trusted():
-    authority, trusting = trustme.CA(), ssl.create_default_context()
-    server_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(server_tls)
-    authority.configure_trust(trusting)
-    assert attempt(answering(), server_tls=server_tls, tls=trusting)[0].result == "delivered"
+@pytest.mark.parametrize(
+    ("trusted", "name", "delivered"),
+    [(True, "127.0.0.1", True), (False, "127.0.0.1", False), (True, "other.test", False)],
+)
+def test_a_certificate_must_be_trusted_and_name_the_host(monkeypatch, tmp_path, trusted, name, delivered):
+    authority, server_tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(name).configure_cert(server_tls)
+    if trusted:
+        authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
     outcome, received = attempt(answering(), server_tls=server_tls)
-    assert (outcome.unanswered, received) == (False, [])
-    assert "certificate" in outcome.reply
+    assert (outcome.result == "delivered", outcome.unanswered, len(received)) == (delivered, False, delivered)
+    assert delivered or "certificate" in outcome.reply
+
+
+def test_a_refusal_leaves_the_doubt_of_a_request_that_a_kept_connection_dropped():
+    statuses = [200, None, 500]
+
+    async def answer(request):
+        if status := statuses.pop(0):
+            return web.Response(status=status)
+        request.transport.close()
+        await asyncio.Event().wait()
+
+    outcome, _ = attempt(answer, times=2)
+    assert (outcome.status, outcome.unanswered) == (500, True)
+
+
+def test_an_earlier_answer_is_never_taken_for_a_later_attempts():
+    answers = [answering(), lambda request: asyncio.Event().wait()]
+    outcome, _ = attempt(lambda request: answers.pop(0)(request), times=2, timeout=1)
+    assert (outcome.result, outcome.status) == ("retry", None)
 
 
 def test_no_cookie_is_kept_and_no_proxy_is_taken_from_the_environment(monkeypatch):

@@ -14,7 +14,7 @@ Network = IPv4Network | IPv6Network
 # Failures that come before the first byte of a request. After any other, the receiver may have acted.
 NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
 
-_CONNECT_SECONDS = 10.0
+CONNECT_SECONDS = 10.0
 _NAT64 = IPv6Network("64:ff9b::/96")
 _IPV6_UNICAST = IPv6Network("2000::/3")
 # Not on the internet, although `is_global` says so in some or all Python releases.
@@ -51,7 +51,7 @@ def open_session(
     """One endpoint's session. aiohttp decides redirects per request, so pass it `allow_redirects=False`."""
     connector = aiohttp.TCPConnector(
         # Judged as the socket is made, so neither a literal nor a name that changes its address gets past.
-        socket_factory=partial(_allowed_socket, tuple(allowed)),
+        socket_factory=partial(allowed_socket, tuple(allowed)),
         ssl=tls or True,
         force_close=not keep_alive,
         limit=0,
@@ -59,7 +59,7 @@ def open_session(
     return aiohttp.ClientSession(
         connector=connector,
         # Connecting gives up first, so that its time-out is never mistaken for a request with no answer.
-        timeout=aiohttp.ClientTimeout(total=timeout, connect=min(_CONNECT_SECONDS, timeout / 2)),
+        timeout=aiohttp.ClientTimeout(total=timeout, connect=min(CONNECT_SECONDS, timeout / 2)),
         cookie_jar=aiohttp.DummyCookieJar(),
         trust_env=False,
         auto_decompress=False,
@@ -85,7 +85,7 @@ def describe(error: Exception) -> str:
     return f"No readable answer ({type(error).__name__})"
 
 
-def _allowed_socket(allowed: Sequence[Network], info: aiohttp.AddrInfoType) -> socket.socket:
+def allowed_socket(allowed: Sequence[Network], info: aiohttp.AddrInfoType) -> socket.socket:
     family, kind, protocol, _, target = info
     if not is_allowed(str(target[0]), allowed):
         raise PermissionError(f"{target[0]} is not a public address, and no --allow-network covers it")

@@ -10,7 +10,7 @@ from stockpost.delivery import leases, schedule
 from stockpost.delivery.failures import DELIVERY_FAILED, stored_error
 from stockpost.delivery.leases import Lease
 from stockpost.delivery.line import Place, Standing
-from stockpost.delivery.records import Endpoint, look_again
+from stockpost.delivery.records import Endpoint, built_once, look_again
 from stockpost.delivery.webhook import Outcome
 from stockpost.loads import late_news
 from stockpost.rules.refusals import COMPLETED, DISMISSED, QUEUED, RETRYABLE, SENDING, Refusal
@@ -103,6 +103,7 @@ def _claim(journal: Journal, seqs: list[int]) -> tuple[list[Claim], list[Standin
     return claimed, passed
 
 
+@built_once
 def _claims_query(link: Link) -> Select[Any]:
     """One JSON document, because each row that a driver hands over costs a turn at the interpreter lock."""
     in_hex = func.hex(_row.payload) if link.dialect == "sqlite" else func.encode(_row.payload, "hex")

@@ -7,11 +7,12 @@ import asyncio
 from collections import deque
 from functools import partial
 from heapq import heappop, heappush
+from typing import Any
 
 from msgspec import Struct, json
-from sqlalchemy import select
+from sqlalchemy import Select, bindparam, select
 
-from stockpost.delivery.records import IN_ORDER, Endpoint, unbooked
+from stockpost.delivery.records import IN_ORDER, Endpoint, built_once, unbooked
 from stockpost.hub import Hub
 from stockpost.rules.refusals import COMPLETED, DISMISSED, FAILED, QUEUED
 from stockpost.rules.times import SECOND
@@ -185,7 +186,13 @@ def _due(heap: list[tuple[int, Place]], clock: int, count: int) -> list[Place]:
 
 def _page(endpoint: str, after: int, link: Link) -> list[Standing]:
     """Rows are numbered under the write lock, so none can appear behind a cursor."""
+    page = link.value(_page_query(link), {"endpoint": endpoint, "after": after})
+    return sorted(_decode_page(page or "[]"), key=lambda each: each.seq)
+
+
+@built_once
+def _page_query(link: Link) -> Select[Any]:
     row = transactions.c
-    rows = select(row.seq, row.document, row.status, row.due_at).where(*unbooked(endpoint), row.seq > after)
-    page = rows.order_by(*IN_ORDER).limit(PAGE).subquery()
-    return sorted(_decode_page(link.value(select(link.gather(*page.c))) or "[]"), key=lambda each: each.seq)
+    rows = select(row.seq, row.document, row.status, row.due_at)
+    rows = rows.where(*unbooked(bindparam("endpoint")), row.seq > bindparam("after"))
+    return select(link.gather(*rows.order_by(*IN_ORDER).limit(PAGE).subquery().c))

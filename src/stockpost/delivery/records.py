@@ -1,10 +1,10 @@
-"""An endpoint as it is stored."""
+"""An endpoint as it is stored, and what the queries on its deliveries share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from msgspec import Struct, convert
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, Select, select, update
 
 from stockpost.reading.listing import not_found
 from stockpost.rules.decoding import is_code
@@ -53,6 +53,18 @@ def look_again(journal: Journal, ids: Collection[str]) -> None:
     if ids:
         journal.link.execute(update(endpoints).where(endpoints.c.id.in_(ids)).values(revision=endpoints.c.revision + 1))
         journal.due.add("endpoints")
+
+
+def built_once(build: Callable[[Link], Select[Any]]) -> Callable[[Link], Select[Any]]:
+    """For a query that depends only on the dialect, and takes longer to build than to run."""
+    built: dict[str, Select[Any]] = {}
+
+    def query(link: Link) -> Select[Any]:
+        if link.dialect not in built:
+            built[link.dialect] = build(link)
+        return built[link.dialect]
+
+    return query
 
 
 def unbooked(endpoint: Any) -> tuple[ColumnElement[bool], ...]:

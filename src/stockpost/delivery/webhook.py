@@ -1,21 +1,19 @@
 """One attempt to deliver a signed webhook."""
 
-import ssl
 import time
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
-import aiohttp
 import msgspec
 
-from stockpost.delivery.addresses import NOT_SENT, Network, describe, open_session, parse_url, read_at_most
+from stockpost.delivery.addresses import Network, parse_url
+from stockpost.delivery.poster import Poster, Response
 from stockpost.delivery.schedule import parse_retry_after
 from stockpost.delivery.signing import Signer
 from stockpost.rules.times import to_micros
 
 TIMEOUT = 20.0
-REPLY_READ = 64 * 1024
 REPLY_KEPT = 500
 
 # With these a gateway says that it got no answer itself.
@@ -41,61 +39,48 @@ class Webhook:
     """An endpoint's connections and keys. Make it in the running loop; the caller bounds the attempts in flight."""
 
     def __init__(
-        self,
-        url: str,
-        secrets: Sequence[str],
-        allowed: Sequence[Network],
-        *,
-        timeout: float = TIMEOUT,
-        tls: ssl.SSLContext | None = None,
+        self, url: str, secrets: Sequence[str], allowed: Sequence[Network], *, timeout: float = TIMEOUT
     ) -> None:
-        self._url = parse_url(url)
         self._signer = Signer(secrets)
-        self._session = open_session(allowed, timeout=timeout, tls=tls)
+        self._poster = Poster(parse_url(url), allowed, timeout)
 
     async def attempt(self, webhook_id: str, body: bytes) -> Outcome:
-        """Posts once. Whatever the network or the receiver does is an outcome, never an exception."""
+        """Whatever the network or the receiver does is an outcome, never an exception."""
         started = time.monotonic()
         timestamp = int(time.time())
-        headers = {
-            "Content-Type": "application/json",
-            "Accept-Encoding": "identity",
-            "User-Agent": "Stockpost",
-            "webhook-id": webhook_id,
-            "webhook-timestamp": str(timestamp),
-            "webhook-signature": self._signer.sign(webhook_id, timestamp, body),
-        }
-        try:
-            response = await self._session.post(self._url, data=body, headers=headers, allow_redirects=False)
-        except (aiohttp.ClientError, OSError) as error:
-            sent = not isinstance(error, NOT_SENT)
-            return Outcome("retry", None, time.monotonic() - started, describe(error), unanswered=sent)
-        try:
-            reply = await read_at_most(response, REPLY_READ)
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
-            reply = b""  # The status is the answer, even if its body never arrives.
-        finally:
-            response.release()
-        return _outcome(response, reply, time.monotonic() - started)
+        headers = [
+            "Content-Type: application/json",
+            "Accept-Encoding: identity",
+            "User-Agent: Stockpost",
+            "Expect:",  # or libcurl would ask leave before sending a large body
+            f"webhook-id: {webhook_id}",
+            f"webhook-timestamp: {timestamp}",
+            f"webhook-signature: {self._signer.sign(webhook_id, timestamp, body)}",
+        ]
+        response = await self._poster.post(headers, body)
+        return _outcome(response, time.monotonic() - started)
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._poster.close()
 
 
 class _Booking(msgspec.Struct):
     booked_at: Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-def _outcome(response: aiohttp.ClientResponse, reply: bytes, duration: float) -> Outcome:
+def _outcome(response: Response, duration: float) -> Outcome:
     status = response.status
+    if status is None:
+        return Outcome("retry", None, duration, response.problem, unanswered=response.sends > 0)
     # PostgreSQL cannot store NUL in text.
-    start = reply[:REPLY_KEPT].decode(errors="replace").replace("\0", "\ufffd")
-    if 200 <= status < 300:
-        return Outcome("delivered", status, duration, start, booked_at=_booked_at(reply))
+    start = response.body[:REPLY_KEPT].decode(errors="replace").replace("\0", "\ufffd")
+    if status < 300:
+        return Outcome("delivered", status, duration, start, booked_at=_booked_at(response.body))
+    unanswered = status in _GATEWAY_UNANSWERED or response.sends > 1
     if status == 410:
-        return Outcome("gone", status, duration, start)
-    retry_after = parse_retry_after(response.headers.get("Retry-After", ""), time.time())
-    return Outcome("retry", status, duration, start, retry_after, unanswered=status in _GATEWAY_UNANSWERED)
+        return Outcome("gone", status, duration, start, unanswered=unanswered)
+    retry_after = parse_retry_after(response.header(b"retry-after"), time.time())
+    return Outcome("retry", status, duration, start, retry_after, unanswered=unanswered)
 
 
 def _booked_at(reply: bytes) -> int | None:
