@@ -43,7 +43,9 @@ async def _dismiss(call: Call) -> Any:
 
 async def _retry_all(call: Call) -> Any:
     outcome = await bulk.retry(call.hub, call.who, _filters(call), call.body.note, _is_dry_run(call))
-    return Response(json.encode(outcome), status_code=200, media_type="application/json") if outcome.dry_run else outcome
+    return (
+        Response(json.encode(outcome), status_code=200, media_type="application/json") if outcome.dry_run else outcome
+    )
 
 
 async def _dismiss_all(call: Call) -> Any:
