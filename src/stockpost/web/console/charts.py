@@ -57,4 +57,4 @@ def _height(value: int, top: int) -> float:
 def _round_up(highest: int | Decimal) -> int:
     """A top of the scale that halves into a round number."""
     tops = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10))
-    return next(top for top in tops if top >= highest)
+    return int(next(top for top in tops if top >= highest))

@@ -82,7 +82,8 @@ LABELS = {
     # Accounts of the ledger
     "on_hand": "On hand",
     "inspection": "In inspection",
-    "wip": "In progress",
+    "blocked_stock": "Blocked stock",
+    "wip": "WIP",
     "production": "Production",
     "scrap": "Scrap",
     "yield_gain": "Yield gain",

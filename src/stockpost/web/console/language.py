@@ -37,6 +37,10 @@ class Language:
     def label(self, code: str | None) -> str:
         return self.say(LABELS[code]) if code in LABELS else code or ""
 
+    def account(self, code: str) -> str:
+        """Blocked stock and a blocked load share a code, and in Chinese no word."""
+        return self.label("blocked_stock" if code == "blocked" else code)
+
     def title(self, code: str | None) -> str:
         return self.say(TITLES[code]) if code in TITLES else self.label(code)
 
@@ -44,7 +48,8 @@ class Language:
         """A stored refusal in this language. One whose wording has changed since keeps its English."""
         facts = dict(error)
         if self.translations:
-            facts |= {name: self.label(str(facts[name])) for name in _NAMED_FACTS if name in facts}
+            name_of = self.account if error.get("code") == "insufficient_stock" else self.label
+            facts |= {name: name_of(str(facts[name])) for name in _NAMED_FACTS if name in facts}
             facts |= {name: self.say(str(facts[name])) for name in _WORDED_FACTS if name in facts}
         try:
             return self.translations[error["wording"]].format_map(facts)

@@ -39,6 +39,7 @@ def render(visit: Visit, view: View) -> str:
             "_": language.say,
             "count": language.count,
             "label": language.label,
+            "account": language.account,
             "title_of": language.title,
             "reason": language.reason,
             "since": lambda moment: language.span(now() - _micros(moment)),

@@ -3,9 +3,11 @@
 from typing import Any
 
 from stockpost.delivery import endpoints, overview
+from stockpost.reading import histories
 from stockpost.reading.listing import MAX_LIMIT, Item, read_parameters
 from stockpost.reading.partners import PARTNERS
 from stockpost.reading.transactions import TRANSACTIONS
+from stockpost.rules.refusals import RETRYABLE, SENDING
 from stockpost.rules.senders import ADMINS
 from stockpost.store.link import Link
 from stockpost.web.console.forms import json_object
@@ -22,11 +24,16 @@ def _list(visit: Visit, link: Link) -> Shown:
 
 def _endpoint(visit: Visit, link: Link) -> Shown:
     found = overview.endpoint(link, visit.who, visit["id"])
+    latest = visit.items(link, TRANSACTIONS, endpoint=found["id"], limit=15)
+    failure = next((each for each in latest if each["error"] and each["status"] in (SENDING, RETRYABLE)), None)
+    steps = histories.transaction(link, visit.who, failure["id"])["history"] if failure else []
     context = {
+        "failure": failure,
+        "reply": next((step["reply"] for step in reversed(steps) if step.get("http_status") and "reply" in step), None),
         "endpoint": found,
         "events": endpoints.EVENTS_BY_KIND[found["kind"]],
         "settings": {name: value for name, value in found["settings"].items() if name not in _LOGIN},
-        "deliveries": visit.items(link, TRANSACTIONS, endpoint=found["id"], limit=15),
+        "deliveries": latest,
     }
     return View("endpoint.html", context)
 

@@ -26,7 +26,9 @@ async def _reference(visit: Visit) -> Shown:
 
 
 def _operation(method: str, path: str, operation: Schema, schemas: dict[str, Schema]) -> Schema:
-    media_type, body = next(iter(operation.get("requestBody", {}).get("content", {}).items()), (None, {}))
+    content: Schema = operation.get("requestBody", {}).get("content", {})
+    media_type = next(iter(content), "")
+    body = content.get(media_type, {})
     example = body.get("example")
     parameters = [
         {"name": each["name"], "place": each["in"], "type": _type(each["schema"]), "required": each.get("required")}
