@@ -15,6 +15,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(size)
         if len(body) == size:  # or its sender was killed
             self.server.requests.append((dict(self.headers), body))
+            self.server.heard.add(json.loads(body)["data"].get("transaction"))
             self.send_response(204)
             self.end_headers()
 
@@ -28,7 +29,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/"
-        self.requests = []
+        self.requests, self.heard = [], set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -48,4 +49,4 @@ class Receiver(ThreadingHTTPServer):
         return plant.admin.post("/v1/endpoints", json=wanted).raise_for_status().json()
 
     def causes(self):
-        return {json.loads(body)["data"].get("transaction") for _, body in list(self.requests)}
+        return set(self.heard)

@@ -18,9 +18,9 @@ from tests.support.plant import Plant
 from tests.support.server import Client
 from tests.support.waiting import eventually
 
-_ORDERS = 20
+_ORDERS = 50
 _PLENTY = 10**9
-_PAUSE = 0.05
+_PAUSE = 0.1
 
 
 class Storm:
@@ -29,7 +29,12 @@ class Storm:
     def __init__(self, nodes, receiver, inbox, broker=None):
         self.nodes, self.receiver, self.inbox, self.broker = nodes, receiver, inbox, broker
         self.plant = plant = Plant(nodes[0])
-        self.orders = [plant.work_order(_PLENTY, _PLENTY, f"MO{number}") for number in range(_ORDERS)]
+        self.orders = [plant.code(f"MO{number}") for number in range(_ORDERS)]
+        planned = {"part": plant.part, "workshop": plant.workshop, "warehouse": plant.warehouse}
+        plant.admin.lines(
+            [("work_order.upsert", planned | {"number": order, "planned_quantity": _PLENTY}) for order in self.orders]
+            + [("work_order.start", {"number": order, "quantity": _PLENTY}) for order in self.orders]
+        )
         receiver.subscribe(plant, "work_order.completed")
         doors = {f"terminal{number}": self._one_by_one for number in range(4)}
         doors |= {"lines": self._as_lines, "folder": self._as_files} | ({"queue": self._as_queue} if broker else {})
@@ -68,11 +73,16 @@ class Storm:
         )
         time.sleep(seconds)
 
-    def losses(self, patience=120):
+    def await_takeovers(self):
+        """A killed node's folder and endpoint lie idle for some seconds, and kills should fall on their work too."""
+        for progress in (lambda: len(list(self.inbox.glob("*/done/*"))), lambda: len(self.receiver.heard)):
+            before = progress()
+            eventually(lambda: progress() > before, 90)  # noqa: B023
+
+    def losses(self, patience=60):
         """What is wrong with the books, in words."""
         node = self.nodes[0]
-        with suppress(AssertionError):
-            eventually(lambda: time.sleep(0.2) or self._stored_count() >= self.count(), patience)
+        _while_it_shrinks(lambda: self.count() - self._stored_count(), patience)
         rows = node.sql(
             "SELECT t.sender, t.key, t.id, t.status, (SELECT count(*) FROM ledger AS l WHERE l.transaction_seq = t.seq"
             " AND l.account = 'on_hand') FROM transactions AS t WHERE t.type = 'work_order.complete' ORDER BY t.seq"
@@ -87,8 +97,7 @@ class Storm:
             found["senders whose messages differ, or are out of order"] += list(keys) != stored[sender]
         found["units of stock too many or too few"] = abs(int(self.plant.on_hand()) - self.count())
         ids = {row.id for row in rows}
-        with suppress(AssertionError):
-            eventually(lambda: time.sleep(0.2) or self.receiver.causes() >= ids, patience)
+        _while_it_shrinks(lambda: len(ids - self.receiver.causes()), patience)
         found["events that never arrived"] = len(ids - self.receiver.causes())
         found["events of no transaction"] = len(self.receiver.causes() - ids)
         found["verify failed"] = node.verify().returncode
@@ -128,7 +137,7 @@ class Storm:
 
     def _one_by_one(self, name):
         with Client("", self._tokens[name]) as client:
-            for turn, messages in enumerate(self._rounds(name, 1, 0.02)):
+            for turn, messages in enumerate(self._rounds(name, 1, 0.05)):
                 [(key, body)] = messages.items()
                 path = "/v1/messages/work_order.complete"
                 [answer] = self._post(client, turn, path, json.dumps(body), {"Idempotency-Key": key})
@@ -136,22 +145,30 @@ class Storm:
 
     def _as_lines(self, name):
         with Client("", self._tokens[name]) as client:
-            for turn, messages in enumerate(self._rounds(name, 20, 0.1)):
+            for turn, messages in enumerate(self._rounds(name, 10, 0.3)):
                 answers = self._post(client, turn, "/v1/messages", b"\n".join(_envelopes(messages)))
                 self.acknowledged[name] |= {key: answer["id"] for key, answer in zip(messages, answers, strict=True)}
 
     def _as_files(self, name):
-        for number, messages in enumerate(self._rounds(name, 20, 1)):
+        for number, messages in enumerate(self._rounds(name, 10, 2)):
             draft = self.inbox / name / f"{number:06}.part"
             draft.write_bytes(b"\n".join(_envelopes(messages)))
             draft.rename(self.inbox / name / "ready" / f"{number:06}.ndjson")
             self.acknowledged[name] |= dict.fromkeys(messages)
 
     def _as_queue(self, name):
-        for messages in self._rounds(name, 20, 0.5):
+        for messages in self._rounds(name, 10, 0.5):
             bodies = _envelopes(messages)
             self._until_answered(lambda _, bodies=bodies: self.broker.publish(queue_name(name), bodies) or True)
             self.acknowledged[name] |= dict.fromkeys(messages)
+
+
+def _while_it_shrinks(outstanding, patience):
+    least, since = outstanding(), time.monotonic()
+    while least > 0 and time.monotonic() < since + patience:
+        time.sleep(0.2)
+        if (left := outstanding()) < least:
+            least, since = left, time.monotonic()
 
 
 def _envelopes(messages):

@@ -1,5 +1,6 @@
 """Schemathesis, against the document that the server gives out."""
 
+import os
 import subprocess
 import sys
 
@@ -7,6 +8,14 @@ import pytest
 
 from tests.operations.common import LONG, SEED
 from tests.support.plant import Plant
+
+HOOKS = """
+import schemathesis
+
+@schemathesis.serializer("application/x-ndjson")
+def lines(context, value):
+    return value if isinstance(value, bytes) else str(value).encode(errors="surrogatepass")
+"""
 
 
 @pytest.mark.timeout(1800 if LONG else 300)
@@ -30,7 +39,9 @@ def test_no_generated_request_gets_a_500_or_an_undocumented_answer(own_server, t
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{own_server.url}/openapi.json", "--no-color"]
     assert plant.admin.get("/openapi.json").json()["paths"]["/v1/endpoints"]["post"]["operationId"] == "post_endpoints"
     arguments = [str(each) for option in options.items() for each in option]
-    done = subprocess.run([*command, *arguments], cwd=tmp_path, capture_output=True, text=True)
+    (tmp_path / "hooks.py").write_text(HOOKS)
+    environment = os.environ | {"SCHEMATHESIS_HOOKS": "hooks"}
+    done = subprocess.run([*command, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stderr
     assert plant.admin.items("endpoints") == []

@@ -16,6 +16,8 @@ from tests.support.waiting import eventually, free_port
 
 # Debian's wrapper on the PATH switches to the system's own node.
 _SERVER = Path("/usr/lib/rabbitmq/bin/rabbitmq-server")
+# Schedulers are not bound to cores, which the tests share.
+_ERLANG = "+stbt u -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
 
 
 def installed():
@@ -66,7 +68,7 @@ class Broker:
             "RABBITMQ_ENABLED_PLUGINS_FILE": self.folder / "plugins",
             "RABBITMQ_MNESIA_BASE": self.folder / "data",
             "RABBITMQ_LOG_BASE": self.folder / "log",
-            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": _ERLANG,
         }
         with (self.folder / "output").open("ab") as output:
             environment = {name: str(value) for name, value in settings.items()}
