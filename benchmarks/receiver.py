@@ -33,7 +33,7 @@ def received(url, count):
 
 
 class _Connection(asyncio.Protocol):
-    times, bodies, asking = [], [], []  # noqa: RUF012 - shared by all connections
+    times, bodies, asking = [], [], []  # shared by all connections
 
     def connection_made(self, transport):
         self.transport, self.parser, self.body = transport, httptools.HttpRequestParser(self), b""

@@ -43,7 +43,7 @@ def endpoint(server, url, event, paused):
 
 def adjustment(number):
     lines = [{"part": f"PART-{number}", "quantity": 1}]
-    return {"warehouse": "FG01", "reason": "Cycle count", "lines": lines, "metadata": {"note": "x" * 80}}
+    return {"warehouse": "FG01", "reason": "Cycle count", "lines": lines, "metadata": {"note": "x" * 115}}
 
 
 def drain(server, url, count):
@@ -82,7 +82,7 @@ def beside_a_dead_endpoint(bench, kind):
         _, waiting = endpoint(burdened, url, "work_order.completed", paused=False)
         endpoint(fresh, url, "work_order.completed", paused=True)
         completions.ndjson_rate(senders[0], backlog)
-        assert waiting() == backlog
+        assert burdened.sql("SELECT count(*) FROM transactions WHERE endpoint IS NOT NULL") == [(backlog,)]
         rounds = [[completions.ndjson_rate(sender, each_round) for sender in senders] for _ in range(ROUNDS)]
         rate, baseline = map(statistics.median, zip(*rounds, strict=True))
         work = f"Posting with {backlog:,} deliveries waiting for a dead endpoint, against none"

@@ -285,3 +285,13 @@ def test_a_node_takes_over_from_a_frozen_one_whose_late_outcome_is_refused(new_d
             a_while()
             assert [attempt["http_status"] for attempt in attempts(site.delivery(cause, "completed"))] == [200]
             assert len(receiver.requests) == 3
+
+
+def test_a_server_that_is_stopped_records_what_was_in_flight(new_database, tmp_path):
+    with hurried_server(new_database(), tmp_path) as server, Site(server) as site:
+        site.webhook(receiver := site.receiver(lambda request: time.sleep(0.8) or 200))
+        site.put(1)
+        receiver.got(1)
+        assert server.stop() == 0
+        assert server.sql("SELECT status FROM transactions WHERE endpoint IS NOT NULL") == [("completed",)]
+        assert server.sql("SELECT lease_until FROM couriers") == [(0,)]

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from stockpost.delivery import write_back
+from stockpost.store.migrating import migrated
 from tests.delivery.kingdee_double import FAULTS_AFTER_COMMIT, FAULTS_BEFORE_COMMIT
 from tests.delivery.sites import KingdeeSite, a_while, hurried_server
 from tests.support.server import run
@@ -210,8 +212,14 @@ def test_a_wrong_secret_shows_in_a_test_and_is_put_right_without_losing_a_bill(k
     assert "refused the login" in test["error"]["detail"]
     cause = site.complete()
     site.delivery(cause, "retryable_error", "kingdee_needs_person")
+    stall = site.kingdee.pause_at("Save:checked")
     site.call(f"endpoints/{site.endpoint['id']}/rotate", app_secret=site.kingdee.settings["app_secret"])
+    stall.wait()
+    site.retry(site.delivery(cause), resend=True)  # too late: a Save in flight cannot be released
+    a_while()
+    stall.resume()
     site.delivery(cause, "completed")
+    assert site.kingdee.save_count == 1
     site.retry(test)
     assert site.admin.settled(test["id"])["status"] == "completed"
 
@@ -250,3 +258,20 @@ def test_pull_and_check_need_no_secret_on_the_command_line(kingdee_site):
     site.kingdee.refuse_connections()
     failed = command(site, "pull")
     assert (failed.returncode, "Could not connect" in failed.stderr) == (1, True)
+
+
+def test_write_back_stays_true_beside_a_long_backlog(kingdee_site, site, monkeypatch):
+    done, unknown, waiting = kingdee_site(), kingdee_site(), kingdee_site(paused=True)
+    unknown.kingdee.fail("Save", "drop_before_commit")
+    done.delivery(done.complete(), "completed")
+    delivery = unknown.delivery(unknown.complete(), "retryable_error")
+    unknown.change(unknown.endpoint, paused=True)
+    unknown.retry(delivery)
+    unknown.complete()
+    waiting.complete()
+    numbers = [done.number, unknown.number, waiting.number, site.work_order()]
+    for few in (1, 10**6):
+        monkeypatch.setattr(write_back, "_FEW", few)
+        with migrated(site.server.db) as database, database.read() as link:
+            found = write_back.write_backs_of_orders(link, numbers)
+        assert [found.get(number) for number in numbers] == ["completed", "unknown", "pending", None]

@@ -159,7 +159,7 @@ def test_a_refusal_leaves_the_doubt_of_a_request_that_a_kept_connection_dropped(
         if status := statuses.pop(0):
             return web.Response(status=status)
         request.transport.close()
-        await asyncio.Event().wait()
+        return await asyncio.Event().wait()
 
     outcome, _ = attempt(answer, times=2)
     assert (outcome.status, outcome.unanswered) == (500, True)

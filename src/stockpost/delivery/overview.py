@@ -19,6 +19,8 @@ from stockpost.store.schema.base import unindexed
 from stockpost.store.schema.deliveries import bills, couriers, endpoints
 from stockpost.store.schema.transactions import UNFINISHED, transactions
 
+MOST_COUNTED = 10_000  # of the waiting deliveries, so that a dead endpoint does not slow the list
+
 _row = transactions.c
 _FAILED = text(UNFINISHED), _row.status == RETRYABLE
 
@@ -87,9 +89,10 @@ def _failed(link: Link) -> dict[str, int]:
 
 def _backlog(link: Link, id: str, failed: int) -> Item:
     """Counted in the index alone, without reading a waiting delivery's row."""
-    total = link.value(select(func.count()).where(*unbooked(id)))
     saved = select(func.count()).where(bills.c.endpoint == id, bills.c.result == "saved")
     unaudited = link.value(saved)
+    some = select(_row.seq).where(*unbooked(id)).order_by(*IN_ORDER).limit(failed + unaudited + MOST_COUNTED)
+    total = link.value(select(func.count()).select_from(some.subquery()))
     return {
         "waiting": total - failed - unaudited,
         "failed": failed,

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import pycurl
+import pycurl  # type: ignore[import-untyped]
 from msgspec import Struct
 from yarl import URL
 
@@ -124,11 +124,11 @@ class _Handle:
             return allowed_socket(self._allowed, (to.family, to.socktype, to.protocol, "", to.addr))
         except OSError as error:
             self.response.problem = str(error)
-            return pycurl.SOCKET_BAD
+            return int(pycurl.SOCKET_BAD)
 
     def note_send(self, *addresses: object) -> int:
         self.response.sends += 1
-        return pycurl.PREREQFUNC_OK
+        return int(pycurl.PREREQFUNC_OK)
 
     def note_header(self, line: bytes) -> None:
         self.response.header_lines.append(line)  # libcurl bounds their total size

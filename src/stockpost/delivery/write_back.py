@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, case, func, select, text
 
 from stockpost.delivery.failures import BILL_UNKNOWN, BOOKED_BY_HAND
 from stockpost.rules import completions, reversals
-from stockpost.rules.refusals import COMPLETED, DISMISSED, FAILED
+from stockpost.rules.refusals import COMPLETED, DISMISSED, FAILED, QUEUED, SENDING
 from stockpost.store.link import Link
 from stockpost.store.schema.base import unindexed
-from stockpost.store.schema.transactions import transactions
+from stockpost.store.schema.deliveries import endpoints
+from stockpost.store.schema.documents import work_orders
+from stockpost.store.schema.transactions import UNFINISHED, transactions
 
 _WORST_LAST = ("none", "completed", "pending", "unknown", "failed")
 
@@ -26,17 +28,38 @@ _RANK = case(
 _COMPLETION = unindexed(_row.type) == completions.EVENT
 # Until the partner has heard of a reversal, it holds goods that the order no longer does.
 _OPEN_REVERSAL = (unindexed(_row.type) == reversals.EVENT) & unindexed(_row.workshop).is_not(None) & (_RANK > 1)
+_OUTBOUND = unindexed(_row.endpoint).is_not(None)
+_OF_AN_ORDER = _OUTBOUND & (_COMPLETION | _OPEN_REVERSAL)
+_FEW = 2000
 
 
 def write_backs_of_orders(link: Link, numbers: Sequence[str]) -> dict[str, str]:
-    return _worst(link, _row.document, numbers, _COMPLETION | _OPEN_REVERSAL)
+    """Without reading all of each order's deliveries: the unfinished are few, and of the rest one is enough."""
+    queued = select(_row.seq).where(text(UNFINISHED), _row.status == QUEUED).limit(_FEW).subquery()
+    backlog = link.value(select(func.count()).select_from(queued)) == _FEW
+    statuses = [*FAILED, SENDING] if backlog else [*FAILED, SENDING, QUEUED]
+    ranks = _highest(link, numbers, text(UNFINISHED), _row.status.in_(statuses))
+    if backlog:
+        retried = _highest(link, numbers, _row.code == BILL_UNKNOWN, unindexed(_row.status) == QUEUED)
+        ranks |= {number: max(rank, ranks.get(number, 0)) for number, rank in retried.items()}
+        ranks |= _latest(link, set(numbers) - ranks.keys(), unindexed(_row.status) == QUEUED)
+    if link.one(select(endpoints.c.id).limit(1)):
+        ranks |= _latest(link, set(numbers) - ranks.keys(), _RANK == 1)
+    return {number: _WORST_LAST[rank] for number, rank in ranks.items()}
 
 
 def write_backs_of_completions(link: Link, seqs: Sequence[int]) -> dict[int, str]:
-    return _worst(link, _row.parent, seqs, _COMPLETION)
+    query = select(_row.parent, func.max(_RANK)).where(_row.parent.in_(seqs), _OUTBOUND, _COMPLETION)
+    return {seq: _WORST_LAST[rank] for seq, rank in link.all(query.group_by(_row.parent))}
 
 
-def _worst(link: Link, by: Column[Any], keys: Sequence[Any], counted: ColumnElement[bool]) -> dict[Any, str]:
-    outbound = unindexed(_row.endpoint).is_not(None)
-    query = select(by, func.max(_RANK)).where(by.in_(keys), outbound, counted).group_by(by)
-    return {key: _WORST_LAST[worst] for key, worst in link.all(query)}
+def _highest(link: Link, numbers: Sequence[str], *conditions: Any) -> dict[str, int]:
+    number = unindexed(_row.document).label("number")
+    query = select(number, func.max(_RANK)).where(*conditions, _OF_AN_ORDER, number.in_(numbers))
+    return dict(map(tuple, link.all(query.group_by(text("number")))))
+
+
+def _latest(link: Link, numbers: set[str], condition: ColumnElement[bool]) -> dict[str, int]:
+    latest = select(_RANK).where(_row.document == work_orders.c.number, _OF_AN_ORDER, condition)
+    query = select(work_orders.c.number, latest.order_by(_row.seq.desc()).limit(1).scalar_subquery())
+    return {number: rank for number, rank in link.all(query.where(work_orders.c.number.in_(numbers))) if rank}

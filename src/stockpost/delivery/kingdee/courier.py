@@ -161,7 +161,7 @@ class KingdeeCourier:
         try:
             await self._puller.poll(self._client)
         except KingdeeError as error:
-            await self._hub.write(partial(self._note, polling_problem=f"Reading orders failed: {error}"))
+            await self._hub.write(partial(self._note, polling_problem=f"Polling Kingdee failed: {error}"))
         else:
             await self._hub.write(partial(self._note, polling_problem=None, polled_at=now()))
 

@@ -79,6 +79,8 @@ def save_state(lease: Lease, seq: int, state: BillState, journal: Journal) -> No
             raise Reversed
         if link.value(select(endpoints.c.paused).where(endpoints.c.id == lease.endpoint)):
             raise Overtaken
+        # If it was failed and only being watched, nobody must be able to release this Save while it is in flight.
+        set_fields(link, seq, status=SENDING, due_at=None)
     bill.state = state
     write_bill(link, bill)
     set_fields(link, seq, doubt_since=_doubt(delivery, state))

@@ -1,14 +1,14 @@
 """A reversed completion: its bills are cancelled if none was ever sent, and otherwise a person gets a task."""
 
 from msgspec import Struct, json
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from stockpost.delivery import leases
 from stockpost.delivery.failures import BILL_REVERSED
 from stockpost.delivery.kingdee.outcomes import fail, read_bill, set_fields, standing, write_bill
 from stockpost.delivery.leases import Lease
 from stockpost.delivery.line import Standing
-from stockpost.delivery.records import look_again, unbooked
+from stockpost.delivery.records import IN_ORDER, look_again, unbooked
 from stockpost.rules import completions, reversals
 from stockpost.rules.refusals import DISMISSED, QUEUED, RETRYABLE, SENDING, Refusal
 from stockpost.store.journal import Journal
@@ -31,7 +31,7 @@ class _Event(Struct):
 
 def undecided(endpoint: str, link: Link) -> list[int]:
     """These do not wait their turn, since what they wait behind may be the very bill to cancel."""
-    oldest = link.value(select(func.min(_row.seq)).where(*unbooked(endpoint)))
+    oldest = link.value(select(_row.seq).where(*unbooked(endpoint)).order_by(*IN_ORDER).limit(1))
     if oldest is None:
         return []
     own = unindexed(_row.endpoint) == endpoint, unindexed(_row.status) == QUEUED

@@ -81,9 +81,15 @@ class Puller:
     async def poll(self, client: Client) -> None:
         """Master data is long, so it is read only when an order lacks some of it, and once an hour."""
         pulled = Pulled(Counter(), [])
+        problem = None
         if time.monotonic() >= self._master_data_at + _MASTER_DATA_SECONDS:
-            await self.master_data(client, pulled)
+            try:
+                await self.master_data(client, pulled)
+            except KingdeeError as error:
+                problem = error  # a user who may not read one of those forms may still read orders
         await self.orders(client, pulled)
+        if problem:
+            raise problem
         if pulled.lacking:
             self._master_data_at = float("-inf")
             await self.master_data(client, pulled)
@@ -114,6 +120,7 @@ class Puller:
         account = await self._hub.read(lambda link: find_account(link, self._partner))
         assert account, "senders are never deleted"
         if account.disabled:
+            pulled.error = f"Partner {self._partner} is disabled."
             return
         sender = account.rights()
         messages = (from_json(sender, each["type"], each["key"], json.encode(each["body"])) for each in envelopes)
