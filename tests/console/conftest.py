@@ -56,7 +56,8 @@ def demo(tmp_path_factory):
         try:
             welcome = ""
             while "Ctrl+C" not in welcome:
-                assert (line := process.stdout.readline()), welcome
+                line = process.stdout.readline()
+                assert line, welcome
                 welcome += line
             url, password = re.search(r"http://\S+", welcome)[0], re.search(r"password (\w+)", welcome)[1]
             yield SimpleNamespace(url=url, password=password, welcome=welcome)

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import case, func, literal_column, select, text
 
+from stockpost.reading.listing import keep_index_order
 from stockpost.rules.refusals import QUEUED, SENDING
 from stockpost.rules.senders import MANAGERS, Sender
 from stockpost.rules.times import HOUR, MINUTE
@@ -53,6 +54,7 @@ def hours(link: Link, who: Sender, start: int, count: int) -> list[Hour]:
 def queues(link: Link, who: Sender) -> tuple[Queue, Queue]:
     """Messages that wait their turn, and deliveries that are on their way."""
     who.require_role(MANAGERS, "overview")
+    keep_index_order(link)
     messages = _queue(link, text(AWAITING_TURN))
     outbound = [_queue(link, text(UNFINISHED), _row.status == each, _row.due_at + 0 > 0) for each in (QUEUED, SENDING)]
     oldest = min((queue.oldest for queue in outbound if queue.oldest), default=None)

@@ -47,7 +47,14 @@ class Listing(Struct, frozen=True):
     def page(self, link: Link, who: Sender, parameters: Mapping[str, Any]) -> Page:
         """`parameters` are as a query string gives them. An empty one is no filter."""
         who.require_role(self.roles, self.name)
+        keep_index_order(link)
         return self.query(link, who, read_parameters(parameters, self.filters))
+
+
+def keep_index_order(link: Link) -> None:
+    """With no statistics PostgreSQL takes any range for short, and would gather and sort all of it for one page."""
+    if link.dialect == "postgresql":
+        link.raw("SET LOCAL enable_bitmapscan = off")
 
 
 def read_parameters(parameters: Mapping[str, Any], shape: type[T]) -> T:

@@ -2,18 +2,19 @@
 
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Select, exists, false, select, text, union_all
+from sqlalchemy import ColumnElement, Select, false, func, or_, select, text
 
-from stockpost.reading.listing import Item, Listing, OrderedFilters, Page, after_cursor, not_found, paged
+from stockpost.reading import ranges
+from stockpost.reading.listing import Item, Listing, OrderedFilters, Page, not_found, paged
 from stockpost.reading.reach import require_document
 from stockpost.rules.messages import Code, Instant, OptionalCode
-from stockpost.rules.refusals import COMPLETED
-from stockpost.rules.registry import EVENTS
+from stockpost.rules.refusals import COMPLETED, QUEUED, SENDING
+from stockpost.rules.registry import EVENTS, TYPES
 from stockpost.rules.senders import FLOOR, MANAGERS, OFFICE, Sender
 from stockpost.rules.times import to_micros, to_optional_datetime
 from stockpost.store.link import Link
 from stockpost.store.schema.base import unindexed
-from stockpost.store.schema.transactions import FIXED, UNFINISHED, causes, transactions
+from stockpost.store.schema.transactions import AWAITING_TURN, FIXED, UNFINISHED, causes, transactions
 from stockpost.store.transactions import Transaction, find_transaction, seq_of, show
 
 ROLES = OFFICE | FLOOR
@@ -66,23 +67,15 @@ def detailed(row: Any, parent_id: str | None) -> Item:
 
 
 def matching(link: Link, who: Sender, filters: TransactionFilters, query: Select[Any]) -> Select[Any]:
-    """With no statistics a planner cannot tell which filter is narrow, so only the likeliest may use its index."""
-    for number in (filters.reference, filters.q):
-        require_document(link, who, number)
-    if filters.workshop:
-        who.require_workshop(filters.workshop)
-    narrow = _narrow(link, who, filters)
-    broad: list[Any] = [*_by_time_and_kind(filters), *visible_to(who)]
-    for name in ("key", "code", "workshop", "type", "sender"):
-        if value := getattr(filters, name):
-            narrow.append((unindexed(_row[name]) if narrow else _row[name]) == value)
-    if filters.endpoint:
-        broad.append(unindexed(_row.endpoint) == filters.endpoint)
-    if not (narrow or who.has_role(MANAGERS)):
-        narrow = _within_few(query, broad, filters, _own(who))
-    elif not narrow and filters.direction == "outbound":
-        narrow = _within_few(query, broad, filters, [_row.type == event for event in (*EVENTS, "endpoint.test")])
-    return query.where(*narrow, *broad)
+    """The filters decide what matches, hidden from every index; the ranges only decide where to look.
+
+    With no statistics a planner cannot tell which filter is narrow. A query of the caller's own brings its own index.
+    """
+    _require_reachable(link, who, filters)
+    parent = find_transaction(link, filters.parent) if filters.parent else None
+    conditions = [*_conditions(filters, parent), *visible_to(who)]
+    found = (_named(filters, parent) or _ranges(link, who, filters)) if query is _SHOWN else None
+    return query.where(*conditions, *([] if found is None else ranges.first_pages(found, conditions, filters)))
 
 
 def visible_to(who: Sender) -> list[ColumnElement[bool]]:
@@ -119,37 +112,25 @@ def parent_id(link: Link, transaction: Transaction) -> str | None:
     return link.value(select(_row.id).where(_row.seq == transaction.parent)) if transaction.parent else None
 
 
-def _narrow(link: Link, who: Sender, filters: TransactionFilters) -> list[Any]:
-    narrow: list[Any] = []
-    if filters.parent:
-        parent = find_transaction(link, filters.parent)
-        if parent and parent.workshop:
-            who.require_workshop(parent.workshop, parent.document)
-        narrow.append(_row.parent == parent.seq if parent else false())
-    if filters.q:
-        if who.workshops is not None and (found := find_transaction(link, filters.q)):
+def _require_reachable(link: Link, who: Sender, filters: TransactionFilters) -> None:
+    if who.workshops is None:
+        return
+    if filters.workshop:
+        who.require_workshop(filters.workshop)
+    for number in (filters.reference, filters.q):
+        require_document(link, who, number)
+    for id in (filters.parent, filters.q):
+        if id and (found := find_transaction(link, id)):
             _require_reach(link, who, found)
-        named = (_row.seq == seq_of(filters.q)) & (_row.id == filters.q)
-        narrow.append(named | (_row.key == filters.q) | (_row.reference == filters.q) | (_row.document == filters.q))
-    if filters.reference:
-        own = (_row.document == filters.reference) & _row.reference.is_(None)
-        stated = _row.reference == filters.reference
-        narrow.append(own | stated if link.value(select(exists().where(stated))) else own)
-    if filters.value is not None:
-        caused = select(causes.c.transaction_seq).where(causes.c.value == filters.value)
-        narrow.append(_row.seq.in_(caused.where(causes.c.code == filters.code) if filters.code else caused))
+
+
+def _conditions(filters: TransactionFilters, parent: Transaction | None) -> list[Any]:
+    names = ("key", "code", "workshop", "type", "sender", "endpoint")
+    conditions: list[Any] = [unindexed(_row[name]) == value for name in names if (value := getattr(filters, name))]
     if filters.status == "fixed":
-        narrow.append(text(FIXED))
-    elif filters.status not in (None, COMPLETED):
-        unfinished = [text(UNFINISHED), _row.status == filters.status]
-        narrow += [unindexed(_row.status) == filters.status] if narrow or filters.key else unfinished
-    return narrow
-
-
-def _by_time_and_kind(filters: TransactionFilters) -> list[Any]:
-    conditions: list[Any] = []
-    if filters.status == COMPLETED:
-        conditions.append(_row.status == COMPLETED)
+        conditions.append(text(FIXED))
+    elif filters.status:
+        conditions.append(unindexed(_row.status) == filters.status)
     if filters.direction:
         outbound = unindexed(_row.endpoint).is_not(None)
         conditions.append(outbound if filters.direction == "outbound" else ~outbound)
@@ -157,23 +138,62 @@ def _by_time_and_kind(filters: TransactionFilters) -> list[Any]:
         conditions.append(_row.seq >= to_micros(filters.since))
     if filters.until:
         conditions.append(_row.seq < to_micros(filters.until))
+    if filters.parent:
+        conditions.append(_row.parent + 0 == parent.seq if parent else false())
+    if filters.q:
+        conditions.append(or_(*[unindexed(_row[name]) == filters.q for name in ("id", "key", "reference", "document")]))
+    if filters.reference:
+        conditions.append(func.coalesce(_row.reference, _row.document) == filters.reference)
+    if filters.value is not None:
+        conditions.append((_row.seq + 0).in_(_caused(filters)))
     return conditions
 
 
-def _own(who: Sender) -> list[Any]:
-    led = sorted(who.workshops or ()) if who.role == "shift_lead" else []
-    return [_row.sender == who.name, *[_row.workshop == workshop for workshop in led]]
+def _caused(filters: TransactionFilters) -> Select[Any]:
+    caused = select(causes.c.transaction_seq).where(causes.c.value == filters.value)
+    return caused.where(causes.c.code == filters.code) if filters.code else caused
 
 
-def _within_few(query: Select[Any], conditions: list[Any], filters: TransactionFilters, ranges: list[Any]) -> list[Any]:
-    """A page drawn from several index ranges is among the first page of each."""
-    if query is not _SHOWN or len(ranges) == 1:
-        return ranges if len(ranges) == 1 else []
-    newest = filters.order == "newest"
-    pages = [
-        after_cursor(select(_row.seq).where(one, *conditions), [_row.seq], filters, newest).subquery() for one in ranges
-    ]
-    return [_row.seq.in_(union_all(*[select(page.c.seq) for page in pages]))]
+def _named(filters: TransactionFilters, parent: Transaction | None) -> list[ranges.Range] | None:
+    """The ranges of a filter that few transactions meet."""
+    if filters.parent:
+        return [ranges.where(_row.parent == (parent.seq if parent else 0), in_order=False)]
+    if filters.key:
+        return [ranges.where(_row.key == filters.key, in_order=False)]
+    if name := filters.reference or filters.q:
+        unique = [ranges.where(each, in_order=False) for each in (_row.seq == seq_of(name), _row.key == name)]
+        return [*unique, ranges.where(_row.reference == name), ranges.where(_row.document == name)]
+    if filters.value is not None:
+        return [ranges.Range(_caused(filters), in_order=False)]
+    if filters.status == "fixed":
+        return [ranges.where(text(FIXED))]
+    if filters.status not in (None, COMPLETED, QUEUED, SENDING):
+        return [ranges.where(text(UNFINISHED), _row.status == filters.status)]
+    return [ranges.where(_row.code == filters.code)] if filters.code else None
+
+
+def _ranges(link: Link, who: Sender, filters: TransactionFilters) -> list[ranges.Range] | None:
+    """Index ranges that between them hold every match, or None for the whole table."""
+    status, newest = filters.status, filters.order == "newest"
+    indexed = [_row[name] == value for name in ("workshop", "type") if (value := getattr(filters, name))]
+    if short := [condition for condition in indexed if ranges.is_short(link, condition)]:
+        return [ranges.where(short[0])]
+    # A message can arrive with an event's name for its type, but it never completes.
+    is_event = filters.type in EVENTS and status == COMPLETED
+    inbound = filters.direction != "outbound" and not filters.endpoint and status != SENDING and not is_event
+    outbound = filters.direction != "inbound" and filters.type not in TYPES
+    led = sorted(who.workshops or ()) if who.role == "shift_lead" and not filters.sender else []
+    sender = filters.sender or (None if who.has_role(MANAGERS) else who.name)
+    if status == QUEUED and not outbound:
+        return [ranges.where(text(AWAITING_TURN))]
+    if status in (QUEUED, SENDING) and (led or not (sender or filters.endpoint)):
+        return [ranges.where(text(UNFINISHED), _row.status == status)]
+    if sender or filters.endpoint or (not inbound and (is_event or not indexed)):
+        found = [ranges.messages_of(sender, status)] if sender and inbound else []
+        if outbound:
+            found += ranges.deliveries_to(link, status, newest, partner=sender, id=filters.endpoint)
+        return found + [ranges.where(_row.workshop == workshop) for workshop in led]
+    return [ranges.where(indexed[0])] if indexed else None
 
 
 _COLUMNS = (

@@ -7,7 +7,17 @@ from msgspec import json
 from sqlalchemy import select, text
 
 from stockpost.delivery.write_back import write_backs_of_completions, write_backs_of_orders
-from stockpost.reading.listing import Filters, Item, Listing, Page, containing, equal, not_found, paged
+from stockpost.reading.listing import (
+    Filters,
+    Item,
+    Listing,
+    Page,
+    containing,
+    equal,
+    keep_index_order,
+    not_found,
+    paged,
+)
 from stockpost.reading.reach import require_document, within_reach
 from stockpost.rules.decoding import is_code
 from stockpost.rules.messages import Code
@@ -60,6 +70,7 @@ def work_order(link: Link, who: Sender, number: str, latest: int = LATEST_COMPLE
     if row is None:
         raise not_found(f"Order {number}")
     who.require_workshop(row.workshop, number)
+    keep_index_order(link)
     return _show(link, [row])[0] | {"completions": _completions(link, number, latest)}
 
 

@@ -115,6 +115,7 @@ LABELS = {
     "endpoint_created": "Endpoint created",
     "endpoint_changed": "Endpoint changed",
     "endpoint_secret_rotated": "Secret replaced",
+    "bill_released": "Bill released to be sent again",
     "plan_changed": "Plan changed",
 }
 
