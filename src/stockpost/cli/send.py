@@ -1,5 +1,6 @@
 """`stockpost send`."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -68,15 +69,17 @@ def send_lines(client: "Client", lines: Iterable[bytes]) -> bool:
 
 def _requests(lines: Iterable[bytes]) -> Iterator[tuple[list[int], bytes]]:
     numbers: list[int] = []
-    body = bytearray()
+    body, sent = bytearray(), False
     for number, line in enumerate(lines, 1):
         if number == 1 and line.startswith((b"\xff\xfe", b"\xfe\xff")):
             fail("the file is UTF-16. Save it as UTF-8.")
         if line.strip():
+            if not (sent or numbers) and re.match(rb"(\xef\xbb\xbf)?\s*(\[|{\s*$)", line):
+                fail("the file is a JSON array, or is pretty-printed. Write one envelope a line.")
             numbers.append(number)
             body += line.rstrip() + b"\n"
         if len(body) >= _REQUEST_BYTES:
             yield numbers, bytes(body)
-            numbers, body = [], bytearray()
+            numbers, body, sent = [], bytearray(), True
     if numbers:
         yield numbers, bytes(body)

@@ -3,7 +3,7 @@
 from stockpost.engine.submissions import Submission
 from stockpost.loads import batches, late_news, progress
 from stockpost.loads.adjustments import SupplyAdjustment, adjust_supplies
-from stockpost.rules.load_messages import FileBatch, LoadBatch, LoadEof
+from stockpost.rules.load_messages import ColumnBatch, LoadBatch, LoadEof
 from stockpost.rules.messages import Arrival, Message
 from stockpost.rules.postings import Posting, insufficient_stock, shortages
 from stockpost.rules.refusals import Refusal
@@ -52,7 +52,7 @@ def _decide(journal: Journal, submission: Submission, message: Message, arrival:
     kind = TYPES.get(submission.type)
     if submission.format == "json" and kind and kind.rule:
         return kind.rule(message, journal.books, arrival)
-    if isinstance(message, LoadBatch | FileBatch):
+    if isinstance(message, LoadBatch | ColumnBatch):
         return batches.stage(journal, message, arrival)
     if isinstance(message, LoadEof):
         return progress.take_eof(journal, message, arrival, eof_wait)
@@ -86,4 +86,4 @@ def _post(journal: Journal, transaction: Transaction, message: Message, posting:
         )
     outcomes.complete(journal, transaction, posting.result)
     if late:
-        late_news.recompute(journal, late)
+        late_news.recompute(journal, late, transaction.seq, entries)

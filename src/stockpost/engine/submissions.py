@@ -3,10 +3,10 @@
 import hashlib
 from typing import Any
 
-from msgspec import Raw, Struct, ValidationError, convert, json
+from msgspec import Raw, Struct, ValidationError, json
 
 from stockpost.formats.problems import Unreadable
-from stockpost.loads.adjustments import SupplyAdjustment
+from stockpost.loads.sterling_messages import as_message
 from stockpost.rules import decoding
 from stockpost.rules.load_messages import FileBatch, LoadFile
 from stockpost.rules.messages import MAX_BYTES, MAX_DEPTH, Message
@@ -91,7 +91,7 @@ def from_sterling(sender: Sender, key: str | None, payload: bytes, eof_root: str
         type, body = sterling.read_message(payload, eof_root)
         if type == "load.file":
             return None
-        message: Message | Refusal = convert(body, SupplyAdjustment if type == "stock.adjust" else TYPES[type].body)
+        message: Message | Refusal = as_message(type, body)
     except ValidationError as error:
         message = _invalid(error).about(sterling.peek(payload, eof_root)[1])
     except Unreadable as error:
@@ -171,7 +171,9 @@ def _invalid(error: Exception) -> Refusal:
 def _broken_envelope(sender: Sender, line: bytes, default_key: str | None, error: Exception) -> Submission:
     """A broken line that still shows a key is kept whole, so that it can be corrected and a load cannot miss it."""
     decoding.require_shallow(line, MAX_DEPTH + 1)
-    key = decoding.glimpse(line, "key") or default_key
+    # A line out of pretty-printed JSON must not use up the key that it shows.
+    is_envelope = line.removeprefix(decoding.BOM).lstrip().startswith(b"{")
+    key = (is_envelope and decoding.glimpse(line, "key")) or default_key
     if key is None:
         raise _invalid(error)
     type = decoding.glimpse(line, "type") or "unknown"

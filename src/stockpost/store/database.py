@@ -142,6 +142,8 @@ def _postgres_settings(writing: bool) -> list[str]:
     return [
         *planning,
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
+        "SELECT set_config(name, 'lz4', false) FROM pg_settings "  # payloads: several times faster than the default
+        "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)",
         # A node that freezes while it holds the write lock must lose it.
         "SET idle_in_transaction_session_timeout = '10s'",
         "SET statement_timeout = '30s'",

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -85,6 +85,10 @@ class Journal:
         """Write an inbound transaction's new outcome."""
         if transaction.seq not in self._added:
             self._changed[transaction.seq] = transaction
+
+    def insert(self, table: Table, rows: Iterable[Sequence[Any]]) -> None:
+        """For rows that nothing reads before the next flush."""
+        self._rows[table] += rows
 
     def set_causes(self, transaction: Transaction, found: dict[tuple[str, str], str | None]) -> None:
         self._causes[transaction.seq] = [(transaction.seq, *cause, awaits) for cause, awaits in found.items()]

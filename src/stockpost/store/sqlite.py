@@ -26,6 +26,9 @@ class SqliteLink(Link):
             values = map(astuple, rows) if isinstance(rows[0], Struct) else rows
             self._insert(self._driver, table, tuple(table.c.keys()), values, replacing(table))
 
+    def expect_large_sets(self) -> None:
+        self.raw("PRAGMA threads = 2")  # a sort that outgrows the cache is shared between threads
+
     def _insert(self, driver: Any, table: Table, columns: Names, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
         width, values = len(columns), chain.from_iterable(rows)
         while some := list(islice(values, _MOST_ROWS * width)):

@@ -34,8 +34,7 @@ def create_app(hub: Hub) -> Any:
     )
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
-        path = scope["path"]
-        if scope["method"] == "POST" and (path.startswith(messages.PREFIX + "/") or path == messages.PREFIX):
+        if messages.takes(scope):
             await messages.serve(hub, scope, receive, send)
         else:
             await pages(scope, receive, send)

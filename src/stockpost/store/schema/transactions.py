@@ -37,7 +37,7 @@ transactions = Table(
     partial_index("transactions_by_key", "key", "sender", where="key IS NOT NULL", unique=True),
     Index("transactions_by_document", "document", "seq"),
     Index("transactions_by_type", "type", "seq"),
-    Index("transactions_by_sender", "sender", "seq"),
+    partial_index("messages_by_sender", "sender", "seq", where="endpoint IS NULL"),
     partial_index("transactions_by_reference", "reference", "seq", where="reference IS NOT NULL"),
     partial_index("transactions_by_workshop", "workshop", "seq", where="workshop IS NOT NULL"),
     partial_index("transactions_by_code", "code", "seq", where="code IS NOT NULL"),
@@ -47,6 +47,8 @@ transactions = Table(
     partial_index("senders_awaiting_turn", "sender", "seq", where=AWAITING_TURN),
     partial_index("transactions_fixed", "seq", where=FIXED),
     partial_index("batches_unsettled", "sender", "document", where=UNSETTLED_BATCH),
+    # Naming the key keeps the dispatcher's and the loads' queries off this one.
+    partial_index("deliveries_booked", "endpoint", "seq", where="booked_at IS NOT NULL AND key IS NULL"),
     partial_index("deliveries_by_booking", "endpoint", "booked_at", "seq", where="endpoint IS NOT NULL"),
 )
 

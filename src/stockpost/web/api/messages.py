@@ -7,18 +7,21 @@ from typing import Any
 import structlog
 
 from stockpost.engine.refusal_log import log_unstored
-from stockpost.engine.submissions import from_json
+from stockpost.engine.submissions import Answer, from_json
 from stockpost.engine.turn import fault
 from stockpost.hub import Hub
+from stockpost.intake.files import send_sterling
 from stockpost.intake.lines import post_lines
 from stockpost.rules.messages import MAX_BYTES
 from stockpost.rules.refusals import Refusal
 from stockpost.rules.senders import Sender
-from stockpost.web.answers import Reply, bearer_token, idempotency_key, refusal_reply, reply_to
+from stockpost.web.answers import bearer_token, idempotency_key, refusal_reply, reply_to
 
 log = structlog.get_logger()
 
-PREFIX = "/v1/messages"
+STERLING = "/v1/sterling"
+_ONE = "/v1/messages/"
+_NDJSON = (_ONE, _ONE[:-1])
 MAX_NDJSON_BYTES = 64 * 2**20
 MAX_NDJSON_LINES = 2_000_000  # more than fit if they are sound; each line costs an answer, even a bad one
 _IN_MEMORY = 4 * 2**20
@@ -34,15 +37,20 @@ class Disconnected(Exception):
     pass
 
 
+def takes(scope: Any) -> bool:
+    path: str = scope["path"]
+    return scope["method"] == "POST" and (path.startswith(_ONE) or path in _NDJSON or path == STERLING)
+
+
 async def serve(hub: Hub, scope: Any, receive: Receive, send: Send) -> None:
     headers: Headers = dict(scope["headers"])
-    type = scope["path"][len(PREFIX) + 1 :]
+    path = scope["path"]
     sender = None
     try:
         sender = await hub.authenticate(bearer_token(headers))
-        if not type:
+        if path in _NDJSON:
             return await _many(hub, sender, headers, receive, send)
-        reply = await _one(hub, sender, type, headers, receive)
+        reply = reply_to(await _one(hub, sender, path, headers, receive), headers)
     except Disconnected:
         return None
     except Refusal as refusal:
@@ -50,18 +58,19 @@ async def serve(hub: Hub, scope: Any, receive: Receive, send: Send) -> None:
             log_unstored(refusal, sender, idempotency_key(headers))
         reply = refusal_reply(refusal)
     except Exception:
-        log.exception("internal_error", path=scope["path"])
+        log.exception("internal_error", path=path)
         reply = refusal_reply(fault())
     await send(_start(reply.status, reply.headers, len(reply.body)))
     return await send({"type": "http.response.body", "body": reply.body})
 
 
-async def _one(hub: Hub, sender: Sender, type: str, headers: Headers, receive: Receive) -> Reply:
+async def _one(hub: Hub, sender: Sender, path: str, headers: Headers, receive: Receive) -> Answer:
     payload = await read_body(headers, receive, MAX_BYTES)
+    if path == STERLING:
+        return await send_sterling(hub, sender, idempotency_key(headers), payload)
     media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
     format = "json" if media_type in _JSON_TYPES or media_type.endswith(b"+json") else "other"
-    answer = await hub.send(from_json(sender, type, idempotency_key(headers), payload, format))
-    return reply_to(answer, headers)
+    return await hub.send(from_json(sender, path[len(_ONE) :], idempotency_key(headers), payload, format))
 
 
 async def _many(hub: Hub, sender: Sender, headers: Headers, receive: Receive, send: Send) -> None:

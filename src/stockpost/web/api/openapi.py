@@ -12,7 +12,8 @@ from stockpost.reading.listing import Filters
 from stockpost.rules.messages import MAX_CODE
 from stockpost.rules.refusals import REASONS, STATUSES
 from stockpost.rules.registry import TYPES, MessageType
-from stockpost.rules.senders import EVERYONE
+from stockpost.rules.senders import EVERYONE, OFFICE
+from stockpost.web.api.messages import STERLING
 from stockpost.web.api.routing import Route
 
 _REF = "#/components/schemas/{name}"
@@ -69,7 +70,7 @@ def document(routes: Sequence[Route]) -> dict[str, Any]:
     paths: dict[str, Any] = {
         f"/v1/messages/{name}": {"post": _message(name, kind, schemas)} for name, kind in TYPES.items()
     }
-    paths["/v1/messages"] = {"post": _ndjson()}
+    paths["/v1/messages"], paths[STERLING] = {"post": _ndjson()}, {"post": _sterling()}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas) | route.documented
     return {
@@ -107,14 +108,24 @@ def _described(summary: str, tag: str, roles: frozenset[str], answers: dict[str,
     return {"summary": summary, "tags": [tag], "x-roles": sorted(roles), "responses": answers | {"default": refused}}
 
 
-def _message(name: str, kind: MessageType, schemas: dict[Any, Any]) -> dict[str, Any]:
-    transaction = _content("application/json", "Transaction")
-    answers = {
-        "200": {"description": "Posted", "content": transaction},
-        "202": {"description": "Durable", "content": transaction},
+def _posted() -> dict[str, Any]:
+    content = _content("application/json", "Transaction")
+    return {"200": {"description": "Posted", "content": content}, "202": {"description": "Durable", "content": content}}
+
+
+def _sterling() -> dict[str, Any]:
+    example = '<EOF YantraMessageGroupID="DC01-0042"/>'
+    return _described("IBM Sterling's XML", "messages", OFFICE, _posted()) | {
+        "operationId": "send_sterling",
+        "description": "A batch, an EOF, an adjustment, or a whole file. Only an adjustment needs a key.",
+        "parameters": [KEY_HEADER | {"required": False}, _PREFER],
+        "requestBody": {"required": True, "content": {"application/xml": {"schema": _TEXT, "example": example}}},
     }
+
+
+def _message(name: str, kind: MessageType, schemas: dict[Any, Any]) -> dict[str, Any]:
     body = {"application/json": {"schema": schemas[kind.body], "example": kind.body.example}}
-    return _described(name, "messages", kind.roles, answers) | {
+    return _described(name, "messages", kind.roles, _posted()) | {
         "operationId": name.replace(".", "_"),
         "description": cleandoc(kind.body.__doc__ or ""),
         "parameters": [KEY_HEADER, _PREFER],
