@@ -1,6 +1,8 @@
+import io
 import os
 import time
 
+import openpyxl
 import pytest
 
 from stockpost.formats.stock_file import CHUNK_ROWS
@@ -44,6 +46,16 @@ def test_a_decimal_comma_is_never_a_thousands_mark(site):
     assert site.on_hand() == "13.75"
     [error] = site.upload(f"part;quantity\n{site.part};1,234\n").json()["errors"]
     assert (error["code"], error["option"], error["row"]) == ("ambiguous_file", "decimal", 2)
+
+
+def test_a_workbook_loads_as_its_csv_would(site):
+    workbook, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in (["Material", "Unrestricted"], [site.part, 13.75]):
+        workbook.active.append(row)
+    workbook.save(saved)
+    assert site.upload(saved.getvalue()[:-40]).status_code == 400
+    site.uploads(saved.getvalue())
+    assert site.on_hand() == "13.75"
 
 
 def test_a_cut_off_or_foreign_file_is_refused(site):

@@ -58,6 +58,8 @@ def load(
     from stockpost.cli.client import Client, Refused
     from stockpost.cli.load_report import print_errors
 
+    # A terminal may lack a code's letters, and that must not look like a load that failed.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if scope not in (None, "complete", "partial"):
         fail("--scope is complete or partial.", 2)
     if save_layout and not partner:

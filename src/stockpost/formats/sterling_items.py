@@ -126,7 +126,7 @@ def _line(line: Line, holder: Element, product_class: str | None, row: int, prob
     return line
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
 def _quantity(text: str) -> str:
     if len(text) > codes.MAX_CODE:
         raise ValueError("the Quantity is far too long")

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Text, delete, func, insert, literal, null, select
 
-from stockpost.loads.comparing import Comparison
+from stockpost.loads.comparing import Comparison, keep
 from stockpost.loads.records import Load, save
 from stockpost.rules.times import to_optional_datetime
 from stockpost.store.journal import Journal
@@ -53,7 +53,7 @@ def finish_if_small(journal: Journal, load: Load) -> bool:
     journal.notes["compared"] = SMALL - room + max(size, 200)
     comparison = Comparison(journal.link, load, begin_comparison(journal, load))
     for found in list(comparison.differences(journal.link)):
-        journal.link.upsert(differences, found)
+        keep(journal.link, found)
     conclude(journal, load, comparison)
     return True
 

@@ -7,7 +7,7 @@ from stockpost.loads.checking import Checked, as_columns, check
 from stockpost.loads.partners import find_settings, settings_in, unknown_partner
 from stockpost.loads.records import OPEN, Load, open_load, save
 from stockpost.rules.lines import unknown_warehouse
-from stockpost.rules.load_messages import BatchHeader, Columns, FileBatch, LoadBatch
+from stockpost.rules.load_messages import BatchHeader, ColumnBatch, Columns, FileBatch, LoadBatch
 from stockpost.rules.messages import Arrival
 from stockpost.rules.postings import Posting
 from stockpost.rules.records import Record, Warehouse
@@ -17,7 +17,7 @@ from stockpost.store.journal import Journal
 from stockpost.store.schema.loads import load_lots, load_rows
 
 
-def stage(journal: Journal, message: LoadBatch | FileBatch, arrival: Arrival) -> Posting:
+def stage(journal: Journal, message: LoadBatch | ColumnBatch, arrival: Arrival) -> Posting:
     load = open_load(journal, arrival.sender.name, message.group)
     if load.state not in OPEN and not _is_straggler(load, message, arrival):
         raise closed(load)
@@ -28,7 +28,7 @@ def stage(journal: Journal, message: LoadBatch | FileBatch, arrival: Arrival) ->
 
     errors: list[Refusal] = []
     settings = settings_in(journal, partner)
-    columns = message.columns if isinstance(message, FileBatch) else as_columns(message.rows, errors)
+    columns = message.columns if isinstance(message, ColumnBatch) else as_columns(message.rows, errors)
     creates = isinstance(message, FileBatch) and message.create_parts
     stored = journal.books.warehouses[message.warehouse]
     if stored is None and not creates:
@@ -40,7 +40,8 @@ def stage(journal: Journal, message: LoadBatch | FileBatch, arrival: Arrival) ->
         _require_unlisted(journal, load, checked)
 
     _join(load, message, partner, arrival, checked, len(columns.parts))
-    rows = [(load.seq, *key, load.batches, quantity) for key, quantity in checked.totals.items()]
+    seq, batch = load.seq, load.batches
+    rows = [(seq, part, lot, state, batch, total) for (part, lot, state), total in checked.totals.items()]
     journal.link.insert(load_rows, rows)
     if checked.expiries:
         journal.link.upsert(load_lots, [(load.seq, *lot, day) for lot, day in checked.expiries.items()])
@@ -56,7 +57,7 @@ def _is_straggler(load: Load, message: BatchHeader, arrival: Arrival) -> bool:
     return load.takes_late_batch(arrival.seq) and message.warehouse == load.warehouse and message.apply
 
 
-def _begin(journal: Journal, load: Load, message: LoadBatch | FileBatch) -> None:
+def _begin(journal: Journal, load: Load, message: LoadBatch | ColumnBatch) -> None:
     """A load shows its warehouse even if all of its batches fail. Only one that is staged binds the others."""
     load.warehouse = message.warehouse
     if isinstance(message, FileBatch):
@@ -99,16 +100,17 @@ def _require_agreement(message: BatchHeader, load: Load, partner: str) -> None:
 
 
 def _require_unlisted(journal: Journal, load: Load, checked: Checked) -> None:
+    journal.flush()
     keys = [(load.seq, *key) for key in checked.totals]
     if json.decode(journal.link.fetch(load_rows, ("load_seq", "part", "lot", "state"), keys, ("batch",))):
         raise closed(load)
 
 
 def _join(
-    load: Load, message: LoadBatch | FileBatch, partner: str, arrival: Arrival, checked: Checked, rows: int
+    load: Load, message: LoadBatch | ColumnBatch, partner: str, arrival: Arrival, checked: Checked, rows: int
 ) -> None:
     load.batches += 1
-    load.rows += message.items if isinstance(message, LoadBatch) and message.items is not None else rows
+    load.rows += getattr(message, "items", None) or rows
     load.skipped += checked.skipped
     load.revision += 1
     if load.state == "applied":

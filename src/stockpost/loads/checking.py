@@ -73,10 +73,11 @@ def check(
         return settings.state_of(supply) if supply else state or "on_hand"
 
     totals: dict[Key, int] = {}
-    skipped = 0
+    skipped, last_place, state = 0, None, None
     places = zip(_or_blank(columns.states), _or_blank(columns.supplies), _or_blank(columns.organizations), strict=False)
-    for row, number, quantity, lot, unit, place in zip(
+    for row, part, number, quantity, lot, unit, place in zip(
         columns.rows or count(columns.first_row),
+        map(parts.get, numbers),
         numbers,
         columns.millionths,
         _or_blank(columns.lots),
@@ -85,13 +86,14 @@ def check(
         strict=False,
     ):
         try:
-            state, part = state_for(*place), parts.get(number)
+            if place != last_place:
+                state, last_place = state_for(*place), place
             if state is None or (part is None and unknown_parts == "skip"):
                 skipped += 1
             elif part is None:
                 raise unknown_part(number)
             elif quantity or lot or not part.lot_tracked:  # ERPs list a lot-tracked part that has no stock with no lot
-                key = (number, lot_of(part, lot), state)
+                key = (number, lot_of(part, lot) if part.lot_tracked else "", state)
                 totals[key] = totals.get(key, 0) + measure(part, quantity, unit or None)
         except Refusal as refusal:
             if "part" in refusal.facts:

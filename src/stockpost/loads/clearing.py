@@ -10,18 +10,20 @@ from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN, Load, loads_where
 from stockpost.rules.times import HOUR
 from stockpost.store.database import Database
 from stockpost.store.journal import Journal
+from stockpost.store.schema.base import unindexed
 from stockpost.store.schema.loads import UNCLEARED, comparisons, differences, load_lots, load_rows, loads
 
 Step = Callable[[Journal], object]
 
 _STEP_ROWS = 5000
+_READ_ROWS = 50_000
 _PARTIAL_REACH = 50  # earlier loads that a partial one looks through; a complete one looks through all
 
 
 def steps(database: Database, now: int) -> Iterator[Step]:
     """Each step must be committed before the next is asked for."""
     settled = now - LATE_BATCH_WINDOW
-    ended = loads.c.state.in_(["cancelled", "superseded"]) | (loads.c.applied_at < settled)
+    ended = unindexed(loads.c.state).in_(["cancelled", "superseded"]) | (loads.c.applied_at + 0 < settled)
     with database.read() as link:
         finished = loads_where(link, text(UNCLEARED), ended)  # type: ignore[arg-type]
         abandoned = select(comparisons.c.seq).join(loads, loads.c.seq == comparisons.c.load_seq)
@@ -36,6 +38,7 @@ def steps(database: Database, now: int) -> Iterator[Step]:
         else:
             yield from _deletions(database, load_rows, load_rows.c.load_seq == load.seq)
             yield from _deletions(database, load_lots, load_lots.c.load_seq == load.seq)
+        yield partial(_execute, delete(comparisons).where(comparisons.c.seq == load.comparison))
         yield partial(_execute, update(loads).where(loads.c.seq == load.seq).values(cleared=True))
 
 
@@ -65,12 +68,13 @@ def _deletions(database: Database, table: Table, *conditions: ColumnElement[bool
     while True:
         with database.read() as link:
             link.expect_large_sets()
-            query = select(*key).where(*conditions, table.c.part >= part).order_by(table.c.part).limit(_STEP_ROWS)
+            query = select(*key).where(*conditions, table.c.part >= part).order_by(table.c.part).limit(_READ_ROWS)
             rows = link.all(query)
         if not rows:
             return
         part = rows[-1].part
-        yield partial(_delete, table, [tuple(row) for row in rows])
+        for start in range(0, len(rows), _STEP_ROWS):
+            yield partial(_delete, table, [tuple(row) for row in rows[start : start + _STEP_ROWS]])
 
 
 def _delete(table: Table, keys: list[tuple[Any, ...]], journal: Journal) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from msgspec import json
-from msgspec.structs import replace
-from sqlalchemy import BigInteger, CompoundSelect, and_, exists, func, null, select, union_all
+from msgspec.structs import astuple, replace
+from sqlalchemy import BigInteger, ColumnElement, Select, func, literal_column, null, select, union_all
 
 from stockpost.loads import coverage
 from stockpost.loads.levels import Difference, reckon, tally
@@ -34,8 +34,6 @@ class Comparison:
         self.load = replace(load, scope=self.scope or "complete", as_of=min(load.pictured_at, load.first_batch_at or 0))
         self.counts: Counter[str] = Counter()
         self.newer = coverage.newer_than(link, self.load)
-        if load.repeats is None and load.batches > 1 and _has_repeats(link, load):
-            self.counts["has_repeats"] = 1
         self._ledger_seq: int = link.value(select(func.max(ledger.c.seq))) or 0
         self._news = read_news(link, self.load)
 
@@ -46,7 +44,9 @@ class Comparison:
         if self.is_superseded():
             return
         seq, news = self.seq, self._news
-        for rows in link.stream(_unequal(self.load), 20_000):
+        for rows in link.stream(_unequal(self.load), 10_000):
+            if not self.load.repeats and any(row[5] > 1 for row in rows):
+                self.counts["has_repeats"] = 1
             found = [reckon(seq, key, row[3], row[4], None) for row in rows if (key := row[:3]) not in news]
             if self.newer:
                 left = coverage.left_by(link, self.newer, [each.key for each in found])
@@ -67,7 +67,7 @@ class Comparison:
             self._news = add_news_since(link, self.load, self._ledger_seq, self._news)
             self.counts.subtract(tally(stored_differences(link, self.seq, touched)))
             link.delete(differences, DIFFERENCE_KEY, [(self.seq, *key) for key in touched])
-            link.upsert(differences, self._counted(self._by_key(link, touched)))
+            keep(link, self._counted(self._by_key(link, touched)))
 
     def _by_key(self, link: Link, keys: Collection[Key]) -> list[Difference]:
         if not keys:
@@ -97,40 +97,40 @@ def reckon_positions(
     ]
 
 
+def keep(link: Link, found: list[Difference]) -> None:
+    if found:
+        link.insert(differences, map(astuple, found))
+
+
 def stored_differences(link: Link, comparison: int, keys: Collection[Key]) -> list[Difference]:
     return _decode(link.fetch(differences, DIFFERENCE_KEY, [(comparison, *key) for key in keys]))
 
 
-def _same_position(one: Any, other: Any) -> Any:
-    return and_(one.c.part == other.c.part, one.c.lot == other.c.lot, one.c.state == other.c.state)
+def _unequal(load: Load) -> Select[*tuple[Any, ...]]:
+    """Position, book, picture and the batches that list it, wherever the two differ or a position is repeated.
 
-
-def _has_repeats(link: Link, load: Load) -> bool:
-    row = load_rows.c
-    repeated = (
-        select(row.part).where(row.load_seq == load.seq).group_by(row.part, row.lot, row.state).having(func.count() > 1)
-    )
-    return link.one(repeated.limit(1)) is not None
-
-
-def _unequal(load: Load) -> CompoundSelect[Any]:
-    """Each position, book and picture where the two differ.
-
-    Both halves walk one primary key and probe the other. Correlated subqueries leave a planner with no statistics
-    no way to make that quadratic.
+    There is no join, so a planner with no statistics has no way to make this quadratic.
     """
-    row, position = load_rows.c, positions.c
-    in_warehouse = position.warehouse == load.warehouse
-    book = func.coalesce(
-        select(position.quantity).where(in_warehouse, _same_position(positions, load_rows)).scalar_subquery(), 0
-    )
-    picture = func.sum(row.quantity).cast(BigInteger)
-    listed = select(row.part, row.lot, row.state, book, picture).where(row.load_seq == load.seq)
-    halves: list[Any] = [listed.group_by(row.part, row.lot, row.state).having(picture != book)]
+    row: Any = load_rows.c
+    position = positions.c
+    key, in_warehouse = (row.part, row.lot, row.state), position.warehouse == load.warehouse
     if load.scope == "complete":
-        is_listed = exists(
-            select(row.part).where(row.load_seq == load.seq, _same_position(positions, load_rows)).offset(0)
+        # Reading both sides once and sorting them together beats probing each for the other's rows.
+        staged: Select[*tuple[Any, ...]] = select(*key, literal_column("0").label("book"), row.quantity).where(
+            row.load_seq == load.seq
         )
-        unlisted = select(position.part, position.lot, position.state, position.quantity, null())
-        halves.append(unlisted.where(in_warehouse, position.quantity > 0, position.state.in_(load.states), ~is_listed))
-    return union_all(*halves)
+        stocked = select(position.part, position.lot, position.state, position.quantity, null()).where(
+            in_warehouse, position.quantity > 0, position.state.in_(load.states)
+        )
+        row = union_all(staged, stocked).subquery().c
+        key = (row.part, row.lot, row.state)
+        book: ColumnElement[int] = func.max(row.book)
+        query = select(*key)
+    else:
+        same = (position.part == row.part, position.lot == row.lot, position.state == row.state)
+        book = func.coalesce(select(position.quantity).where(in_warehouse, *same).scalar_subquery(), 0)
+        query = select(*key).where(row.load_seq == load.seq)
+    picture, batches = func.sum(row.quantity), func.count(row.quantity)
+    unequal = func.coalesce(picture, 0) != book
+    query = query.add_columns(book, picture.cast(BigInteger), batches).group_by(*key).order_by(*key)
+    return query.having(unequal if load.repeats else unequal | (batches > 1))

@@ -4,19 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec import Struct, json
-from sqlalchemy import select, text, update
+from sqlalchemy import select
 
 from stockpost.loads import coverage
 from stockpost.loads.applying import COUNT_ACCOUNT, KIND
 from stockpost.loads.comparing import reckon_positions, stored_differences
-from stockpost.loads.levels import Difference, tally
-from stockpost.loads.news import read_news
+from stockpost.loads.levels import NOTES, Difference, tally
+from stockpost.loads.news import News, news_of_movement, read_news
 from stockpost.loads.records import OPEN, Key, Load, loads_where, save
 from stockpost.rules.postings import Entry, Posting
 from stockpost.rules.records import Position
 from stockpost.store.journal import Journal
 from stockpost.store.schema.base import unindexed
-from stockpost.store.schema.loads import NOTED, differences, loads
+from stockpost.store.schema.loads import differences, loads
 from stockpost.store.schema.stock import ledger
 
 Covered = list[tuple[Load, set[Key]]]
@@ -65,9 +65,12 @@ def make_room(
     return True
 
 
-def recompute(journal: Journal, covers: Covered) -> None:
+def recompute(journal: Journal, covers: Covered, transaction_seq: int, entries: Iterable[Entry]) -> None:
+    """For a late movement, once it is entered."""
+    journal.flush()
     for load, keys in covers:
-        _recompute(journal, load, keys)
+        noted = any(each.note for each in stored_differences(journal.link, load.comparison or 0, keys))
+        _recompute(journal, load, keys, None if noted else _carried_on(journal, load, keys, transaction_seq, entries))
         save(journal, load)
 
 
@@ -78,24 +81,37 @@ def recompute_covered(journal: Journal, load: Load, keys: Collection[Key]) -> No
 
 def booked(journal: Journal, partner: str, bookings: Mapping[int, int]) -> None:
     """Call this once deliveries' stated `booked_at` are written. `bookings` maps each one's parent to that time."""
-    link = journal.link
+    link, columns = journal.link, ("warehouse", "part", "lot", "account", "occurred_at")
     journal.flush()
-    rows = json.decode(
-        link.fetch(ledger, ("transaction_seq",), list(bookings), ("warehouse", "part", "lot", "account"))
-    )
+    rows = [row for row in json.decode(link.fetch(ledger, ("transaction_seq",), list(bookings), columns)) if row[0]]
     earliest = min(bookings.values(), default=0)
-    for warehouse, keys in _by_warehouse(row for row in rows if row[0]).items():
-        since = (loads.c.warehouse == warehouse, loads.c.as_of >= earliest, loads.c.partner == partner)
+    since = min([earliest, *(row[4] for row in rows)])  # no picture before that can hold them, or be in doubt
+    for warehouse, keys in _by_warehouse(row[:4] for row in rows).items():
         # A comparison that is under way took these deliveries for unbooked.
-        link.execute(
-            update(loads).where(*since, unindexed(loads.c.state).in_(OPEN)).values(revision=loads.c.revision + 1)
-        )
-        if link.one(
-            select(loads.c.seq).where(loads.c.warehouse == warehouse, loads.c.applied_at.is_not(None)).limit(1)
-        ):
-            recompute(
-                journal, [cover for cover in _covering(journal, warehouse, keys, 0) if cover[0].partner == partner]
-            )
+        later = (loads.c.warehouse == warehouse, loads.c.as_of >= earliest, loads.c.partner == partner)
+        for load in loads_where(link, *later, unindexed(loads.c.state).in_(OPEN)):
+            load.revision += 1
+            save(journal, load)
+        for load, own in _covering(journal, warehouse, keys, since):
+            if load.partner == partner:
+                _recompute(journal, load, own)
+                save(journal, load)
+
+
+def _carried_on(
+    journal: Journal, load: Load, keys: set[Key], transaction_seq: int, entries: Iterable[Entry]
+) -> dict[Key, News]:
+    """An ordinary level was its picture plus its news, so only the one movement is read, not all since the picture."""
+    news, picture = news_of_movement(journal.link, load, transaction_seq), coverage.pictured(journal.link, load, keys)
+    moved: Counter[Key] = Counter()
+    for entry in entries:
+        if entry.warehouse == load.warehouse:
+            moved[entry.part, entry.lot, entry.account] += entry.quantity
+    for key in keys:
+        advanced = journal.notes.get(("advanced", load.seq, key), 0)
+        before = journal.books.balances[load.warehouse or "", *key] - moved[key] - advanced
+        news.setdefault(key, News()).newer += before - picture.get(key, 0)
+    return news
 
 
 def _by_warehouse(positions: Iterable[Position]) -> dict[str, set[Key]]:
@@ -111,8 +127,10 @@ def _pictures(journal: Journal, warehouse: str, since: int) -> _Pictures:
         applied = loads_where(journal.link, loads.c.warehouse == warehouse, loads.c.applied_at >= since)
         noted: set[Key] = set()
         for load in applied:
-            if any(load.counts.get(note) for note in ("negative", "in_doubt", "too_large")):
-                found = select(differences.c.part, differences.c.lot, differences.c.state).where(text(NOTED))
+            if any(load.counts.get(note) for note in NOTES):
+                found = select(differences.c.part, differences.c.lot, differences.c.state).where(
+                    differences.c.note.in_(NOTES)
+                )
                 noted.update(map(tuple, journal.link.all(found.where(differences.c.comparison == load.comparison))))
         known = journal.notes["pictures", warehouse] = _Pictures(since, [load.pictured_at for load in applied], noted)
     return known
@@ -127,10 +145,10 @@ def _covering(journal: Journal, warehouse: str, keys: set[Key], as_of: int) -> I
             yield load, own
 
 
-def _recompute(journal: Journal, load: Load, keys: Collection[Key]) -> None:
+def _recompute(journal: Journal, load: Load, keys: Collection[Key], news: dict[Key, News] | None = None) -> None:
     link, comparison = journal.link, load.comparison or 0
     journal.flush()
-    found = reckon_positions(link, load, comparison, keys, read_news(link, load, {key[0] for key in keys}))
+    found = reckon_positions(link, load, comparison, keys, news or read_news(link, load, {key[0] for key in keys}))
     _adjust(journal, load, {each.key: each.level - each.book for each in found if each.size})
 
     earlier = {each.key: each for each in stored_differences(link, comparison, keys)}

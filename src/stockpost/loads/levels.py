@@ -9,6 +9,7 @@ from stockpost.loads.news import News
 from stockpost.loads.records import Key
 from stockpost.rules.quantities import LIMIT
 
+NOTES = ("in_doubt", "negative", "too_large")
 _MOST_OUTCOMES = 4096
 
 

@@ -1,11 +1,10 @@
 """The ledger entries that a picture does not hold, or may not."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, case, func, select, text, union_all
+from sqlalchemy import BigInteger, Select, Text, bindparam, case, func, select, text, union_all
 
 from stockpost.loads.partners import settings_of
 from stockpost.loads.records import Key, Load
@@ -20,6 +19,13 @@ from stockpost.store.schema.transactions import transactions
 
 PICTURED, IN_DOUBT, NEWER = range(3)
 _FEW_PARTS = 500
+_MOVEMENTS_A_QUERY = 2000
+
+_entry = ledger.c
+_AS_OF, _SURE_UNTIL, _SEQ = (bindparam(name, type_=BigInteger) for name in ("as_of", "sure_until", "seq"))
+_PARTNER, _WAREHOUSE = (bindparam(name, type_=Text) for name in ("partner", "warehouse"))
+# Spelled so that no partial index of the ledger matches, which a planner might then read whole.
+_HERE = (func.coalesce(_entry.warehouse, "") == _WAREHOUSE, func.coalesce(_entry.load_seq, 0) == 0)
 
 
 class News(Struct):
@@ -28,28 +34,28 @@ class News(Struct):
 
 
 def read_news(link: Link, load: Load, parts: Collection[str] | None = None) -> dict[Key, News]:
-    """Two index ranges hold them all: entries since the picture, and deliveries that were unbooked then."""
-    sure_until = _sure_until(link, load)
-    entries = _judged(load, sure_until)
-    if parts is not None and len(parts) <= _FEW_PARTS:
-        entries = entries.where(unindexed(ledger.c.part).in_(parts))
-    found = [
-        entries.where(text(MOVED_STOCK), ledger.c.warehouse == load.warehouse, ledger.c.occurred_at > load.pictured_at)
-    ]
-    if targets := link.execute(select(endpoints.c.id).where(endpoints.c.partner == load.partner)).scalars().all():
-        parents = select(transactions.c.parent).where(transactions.c.endpoint.in_(targets))
-        unbooked = union_all(
-            parents.where(transactions.c.booked_at.is_(None)), parents.where(transactions.c.booked_at > sure_until)
-        )
-        found.append(
-            _here(entries, load).where(ledger.c.transaction_seq.in_(unbooked), ledger.c.occurred_at <= load.pictured_at)
-        )
-    return _add_up(link, union_all(*found), defaultdict(News))
+    """Two index ranges hold it all: the entries since the picture, and the deliveries that were unbooked then.
+
+    The second is read apart from the ledger, since PostgreSQL without statistics makes that join quadratic.
+    """
+    few = list(parts) if parts and len(parts) <= _FEW_PARTS else []
+    news = _add_up(link, load, _LATER[bool(few)], {}, parts=few)
+    unbooked: set[int] = set()
+    for (endpoint,) in link.all(_ENDPOINTS, {"partner": load.partner}):
+        found = link.all(_UNBOOKED, {"endpoint": endpoint, "sure_until": _sure_until(link, load)})
+        unbooked.update(parent for (parent,) in found if parent)
+    seqs = sorted(unbooked)
+    for start in range(0, len(seqs), _MOVEMENTS_A_QUERY):
+        news = _add_up(link, load, _EARLIER[bool(few)], news, parts=few, seqs=seqs[start : start + _MOVEMENTS_A_QUERY])
+    return news
 
 
 def add_news_since(link: Link, load: Load, ledger_seq: int, news: dict[Key, News]) -> dict[Key, News]:
-    entries = _here(_judged(load, _sure_until(link, load)), load).where(ledger.c.seq > ledger_seq)
-    return _add_up(link, entries, defaultdict(News, news))
+    return _add_up(link, load, _SINCE, news, seq=ledger_seq)
+
+
+def news_of_movement(link: Link, load: Load, transaction_seq: int) -> dict[Key, News]:
+    return _add_up(link, load, _OF_MOVEMENT, {}, seq=transaction_seq)
 
 
 def _sure_until(link: Link, load: Load) -> int:
@@ -57,42 +63,62 @@ def _sure_until(link: Link, load: Load) -> int:
     return load.pictured_at - (0 if load.as_of_stated else settings_of(link, load.partner).picture_lag * SECOND)
 
 
-def _here(entries: Select[Any], load: Load) -> Select[Any]:
-    return entries.where(unindexed(ledger.c.warehouse) == load.warehouse, ledger.c.load_seq.is_(None))
+def _add_up(link: Link, load: Load, query: Select[Any], news: dict[Key, News], **more: Any) -> dict[Key, News]:
+    times = {"as_of": load.pictured_at, "sure_until": _sure_until(link, load)}
+    rows = link.all(query, {"partner": load.partner, "warehouse": load.warehouse, **times, **more})
+    for part, lot, state, doubt, quantity in rows:
+        own = news.setdefault((part, lot, state), News())
+        if doubt is None:
+            own.newer += int(quantity)
+        else:
+            own.doubts.append(int(quantity))
+    return news
 
 
-def _judged(load: Load, sure_until: int) -> Select[Any]:
+def _judged() -> Select[Any]:
+    """Every entry, with the verdict on whether the picture holds it."""
     delivery = transactions.alias("delivery").c
-    as_of = load.pictured_at
-    by_booking: ColumnElement[int] = case(
-        (delivery.booked_at <= sure_until, PICTURED),
-        (delivery.booked_at <= as_of, case((unindexed(delivery.code) == REVERSED_UNSENT, PICTURED), else_=IN_DOUBT)),
-        (delivery.doubt_since <= as_of, IN_DOUBT),
+    by_booking = case(
+        (delivery.booked_at <= _SURE_UNTIL, PICTURED),
+        (delivery.booked_at <= _AS_OF, case((unindexed(delivery.code) == REVERSED_UNSENT, PICTURED), else_=IN_DOUBT)),
+        (delivery.doubt_since <= _AS_OF, IN_DOUBT),
         else_=NEWER,
     )
     delivered = select(func.max(by_booking)).where(
-        delivery.parent == ledger.c.transaction_seq,
-        ledger.c.sender != load.partner,
-        unindexed(delivery.sender) == load.partner,
+        delivery.parent == _entry.transaction_seq,
+        _entry.sender != _PARTNER,
+        unindexed(delivery.sender) == _PARTNER,
         unindexed(delivery.type).in_(MOVEMENT_EVENTS),
-        delivery.portion.is_(None) | (delivery.portion == ledger.c.line),
+        delivery.portion.is_(None) | (delivery.portion == _entry.line),
     )
-    verdict = func.coalesce(delivered.scalar_subquery(), case((ledger.c.occurred_at <= as_of, PICTURED), else_=NEWER))
-    entry = ledger.c
-    return select(entry.part, entry.lot, entry.account, entry.quantity, entry.transaction_seq, verdict.label("verdict"))
+    verdict = func.coalesce(delivered.scalar_subquery(), case((_entry.occurred_at <= _AS_OF, PICTURED), else_=NEWER))
+    position = (_entry.part, _entry.lot, _entry.account)
+    return select(*position, _entry.quantity, _entry.transaction_seq, verdict.label("verdict"))
 
 
-def _add_up(link: Link, entries: Any, news: defaultdict[Key, News]) -> dict[Key, News]:
-    judged = (
-        entries.cte("judged").prefix_with("MATERIALIZED").c
-    )  # or each mention of the verdict would work it out again
+def _totals(entries: Any) -> Select[Any]:
+    judged = entries.cte("judged").prefix_with("MATERIALIZED").c  # or each mention of a verdict works it out again
     # A movement in doubt is in the picture whole or not at all, so each is kept apart.
     doubtful = case((judged.verdict == IN_DOUBT, judged.transaction_seq)).label("doubtful")
     position = (judged.part, judged.lot, judged.account)
     query = select(*position, doubtful, func.sum(judged.quantity)).where(judged.verdict != PICTURED)
-    for part, lot, state, doubt, quantity in link.all(query.group_by(*position, text("doubtful"))):
-        if doubt is None:
-            news[part, lot, state].newer += int(quantity)
-        else:
-            news[part, lot, state].doubts.append(int(quantity))
-    return dict(news)
+    return query.group_by(*position, text("doubtful"))
+
+
+def _of_all_or_some(*conditions: Any) -> dict[bool, Select[Any]]:
+    some = unindexed(_entry.part).in_(bindparam("parts", expanding=True))
+    return {False: _totals(_judged().where(*conditions)), True: _totals(_judged().where(*conditions, some))}
+
+
+_LATER = _of_all_or_some(text(MOVED_STOCK), _entry.warehouse == _WAREHOUSE, _entry.occurred_at > _AS_OF)
+_EARLIER = _of_all_or_some(
+    *_HERE, _entry.transaction_seq.in_(bindparam("seqs", expanding=True)), _entry.occurred_at + 0 <= _AS_OF
+)
+_SINCE = _totals(_judged().where(*_HERE, _entry.seq > _SEQ))
+_OF_MOVEMENT = _totals(_judged().where(*_HERE, _entry.transaction_seq == _SEQ))
+
+_ENDPOINTS = select(endpoints.c.id).where(endpoints.c.partner == _PARTNER)
+_SENT = select(transactions.c.parent).where(transactions.c.endpoint == bindparam("endpoint"))
+_UNBOOKED = union_all(
+    _SENT.where(transactions.c.booked_at.is_(None)), _SENT.where(transactions.c.booked_at > _SURE_UNTIL)
+)

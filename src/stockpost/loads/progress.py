@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, select, text, union_all
 
 from stockpost.loads import applying
 from stockpost.loads.batches import closed
-from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN, Load, load_of_group, loads_where, open_load, save
+from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN, Load, forget, load_of_group, loads_where, open_load, save
 from stockpost.rules.load_messages import LoadEof
 from stockpost.rules.messages import Arrival
 from stockpost.rules.postings import Posting
@@ -88,7 +88,7 @@ def review(journal: Journal, load: Load) -> None:
     journal.flush()
     unsettled = unsettled_batches(journal.link, load)
     if not (load.batches or unsettled or load.eof_seq or load.comparison):
-        journal.link.delete(loads, ("seq",), [load.seq])  # its only batch was corrected into another group
+        forget(journal, load)  # its only batch was corrected into another group
         return
     dismissed = unsettled[DISMISSED] + unsettled[REJECTED]
     if dismissed != load.dismissed:

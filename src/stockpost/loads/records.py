@@ -1,5 +1,7 @@
 """A load's record, and fetching and saving it."""
 
+from copy import copy
+
 from msgspec import Struct, convert, json
 from sqlalchemy import ColumnElement, select
 
@@ -106,6 +108,8 @@ def loads_where(link: Link, *conditions: ColumnElement[bool]) -> list[Load]:
 
 def open_load(journal: Journal, sender: str, group: str) -> Load:
     """The group's load, which is new and unsaved if this is the group's first message."""
+    if saved := journal.notes.get(("load", sender, group)):
+        return copy(saved)  # type: ignore[no-any-return]
     if load := load_of_group(journal.link, sender, group):
         return load
     seq = journal.tick()
@@ -114,3 +118,9 @@ def open_load(journal: Journal, sender: str, group: str) -> Load:
 
 def save(journal: Journal, load: Load) -> None:
     journal.link.upsert(loads, [load])
+    journal.notes["load", load.sender, load.group_id] = copy(load)
+
+
+def forget(journal: Journal, load: Load) -> None:
+    journal.link.delete(loads, ("seq",), [load.seq])
+    journal.notes.pop(("load", load.sender, load.group_id), None)

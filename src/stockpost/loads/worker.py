@@ -10,14 +10,14 @@ import structlog
 from sqlalchemy import select
 
 from stockpost.loads import applying, clearing, progress
-from stockpost.loads.comparing import Comparison
+from stockpost.loads.comparing import Comparison, keep
 from stockpost.loads.levels import Difference
 from stockpost.loads.records import Load, find_load, loads_where, save
 from stockpost.rules.times import HOUR, MINUTE, SECOND
 from stockpost.store.database import Database, Unavailable
 from stockpost.store.journal import Journal, now
 from stockpost.store.link import Link
-from stockpost.store.schema.loads import differences, loads
+from stockpost.store.schema.loads import loads
 
 log = structlog.get_logger()
 
@@ -121,7 +121,7 @@ def _claim(id: str, journal: Journal) -> int | None:
 
 
 def _keep(found: list[Difference], journal: Journal) -> None:
-    journal.link.upsert(differences, found)
+    keep(journal.link, found)
 
 
 def _conclude(id: str, comparison: Comparison, journal: Journal) -> None:

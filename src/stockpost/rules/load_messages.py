@@ -66,17 +66,24 @@ class Columns(Struct, omit_defaults=True, forbid_unknown_fields=True):
     lot_tracked: list[Code] = []  # parts that have a lot somewhere in the file
 
 
-class FileBatch(BatchHeader, kw_only=True):
+class ColumnBatch(BatchHeader, kw_only=True):
+    columns: Columns
+
+    def line_count(self) -> int:
+        return len(self.columns.parts) or 1
+
+
+class SterlingBatch(ColumnBatch, kw_only=True):
+    items: Count | None = None  # what its EOF counts, where that is not its rows
+
+
+class FileBatch(ColumnBatch, kw_only=True):
     """A slice of an uploaded file. Only Stockpost's own file reader makes these."""
 
     file: Code  # a digest of the file and of how it is read
     states: tuple[State, ...] = ()
     create_parts: bool = False
     dry_run: bool = False
-    columns: Columns
-
-    def line_count(self) -> int:
-        return len(self.columns.parts) or 1
 
 
 class LoadEof(LoadMessage):

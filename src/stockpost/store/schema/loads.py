@@ -94,6 +94,6 @@ differences = Table(
     required("size", BigInteger),
     optional("note"),
     Index("differences_by_size", "comparison", "size"),
-    partial_index("differences_noted", "comparison", where=NOTED),
+    partial_index("differences_noted", "comparison", "note", where=NOTED),
     sqlite_with_rowid=False,
 )
