@@ -116,6 +116,11 @@ LABELS = {
     "endpoint_changed": "Endpoint changed",
     "endpoint_secret_rotated": "Secret replaced",
     "bill_released": "Bill released to be sent again",
+    "bill_redated": "Posting date changed",
+    "endpoint_disabled": "Endpoint disabled",
+    "kingdee_pulled": "Pulled from Kingdee",
+    "partner_changed": "Load settings changed",
+    "restored": "Restored from a backup",
     "plan_changed": "Plan changed",
 }
 

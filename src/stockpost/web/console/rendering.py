@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 from msgspec import Raw, json
 
+from stockpost.delivery.overview import MOST_COUNTED
 from stockpost.rules import senders
 from stockpost.rules.refusals import FAILED, REASONS
 from stockpost.rules.times import to_datetime, to_micros
@@ -131,5 +132,6 @@ environment.globals.update(
     tone=lambda code: TONES.get(code, "plain"),
     SIGNS=SIGNS,
     FAILED=FAILED,
+    MOST_COUNTED=MOST_COUNTED,
     MANAGERS=senders.MANAGERS,
 )
