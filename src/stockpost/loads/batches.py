@@ -42,7 +42,7 @@ def stage(journal: Journal, message: LoadBatch | ColumnBatch, arrival: Arrival) 
     _join(load, message, partner, arrival, checked, len(columns.parts))
     seq, batch = load.seq, load.batches
     rows = [(seq, part, lot, state, batch, total) for (part, lot, state), total in checked.totals.items()]
-    journal.link.insert(load_rows, rows)
+    journal.insert(load_rows, rows)
     if checked.expiries:
         journal.link.upsert(load_lots, [(load.seq, *lot, day) for lot, day in checked.expiries.items()])
     _create_missing(journal, load, message, checked, None if stored else warehouse)

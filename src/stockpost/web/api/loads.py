@@ -1,9 +1,8 @@
-"""The routes that take Sterling XML and load files, decide loads, and set up partners."""
+"""The routes that take load files, decide loads, and set up partners."""
 
 import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from litestar import Response
 from msgspec import UNSET, Struct, UnsetType, defstruct, json, structs, to_builtins
@@ -14,11 +13,11 @@ from stockpost.loads import decisions
 from stockpost.loads.partners import PartnerSettings, change_settings
 from stockpost.reading import loads, partners
 from stockpost.reading.listing import Item
-from stockpost.rules.messages import MAX_BYTES, Text
-from stockpost.rules.senders import ADMINS, EVERYONE, MANAGERS, OFFICE
+from stockpost.rules.messages import Text
+from stockpost.rules.senders import ADMINS, MANAGERS, OFFICE
 from stockpost.store.journal import Journal
-from stockpost.web.answers import Reply, idempotency_key, reply_to
-from stockpost.web.api.messages import body_chunks, read_body
+from stockpost.web.answers import idempotency_key
+from stockpost.web.api.messages import body_chunks
 from stockpost.web.api.reads import item_route, list_route
 from stockpost.web.api.routing import Call, Route
 
@@ -32,11 +31,6 @@ _SettingsChange = defstruct(
 class Cancellation(Struct, forbid_unknown_fields=True):
     reason: Text | None = None
     note: Text | None = None  # the same, under the name that an approval uses
-
-
-async def _sterling(call: Call) -> Reply:
-    payload = await read_body(call.headers, call.request.receive, MAX_BYTES)
-    return reply_to(await files.send_sterling(call.hub, call.who, idempotency_key(call.headers), payload), call.headers)
 
 
 async def _upload(call: Call) -> Response[bytes]:
@@ -81,20 +75,13 @@ async def _change_partner(call: Call) -> Item:
     return partners.show(call.target, settings)
 
 
-def _takes(media_type: str, description: str) -> dict[str, Any]:
-    content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
-    return {"requestBody": {"description": description, "required": True, "content": content}}
-
+_FILE = {
+    "description": "The file itself, of up to 2 GiB.",
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
 
 ROUTES = [
-    Route(
-        "POST",
-        "/v1/sterling",
-        "Send IBM Sterling's XML",
-        EVERYONE,  # as with any message, one from the wrong role is stored as rejected
-        _sterling,
-        documented=_takes("application/xml", "A batch, an EOF, an adjustment, or a whole file of up to 16 MiB."),
-    ),
     Route(
         "POST",
         "/v1/loads/files",
@@ -103,7 +90,7 @@ ROUTES = [
         _upload,
         202,
         query=files.UploadOptions,
-        documented=_takes("application/octet-stream", "The file itself, of up to 2 GiB."),
+        documented={"requestBody": _FILE},
     ),
     Route("POST", "/v1/loads/{id}/approve", "Approve a held load", MANAGERS, _approve, body=decisions.Approval),
     Route("POST", "/v1/loads/{id}/cancel", "Cancel a load that has not applied", OFFICE, _cancel, body=Cancellation),
