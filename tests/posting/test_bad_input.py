@@ -85,3 +85,21 @@ def test_a_message_may_be_32_levels_deep_and_no_deeper(plant):
         None,
         "too_large",
     ]
+
+
+def test_metadata_must_be_sound_json_because_events_repeat_it(plant):
+    opening = json.dumps(count(plant, 1))[:-1].encode() + b', "metadata": '
+    unsound = (
+        b'"\xff"',
+        b'"\xed\xa0\x80"',
+        rb'"\ud800"',
+        rb'"\udc00"',
+        rb'"\q"',
+        b'"\n"',
+        b"[1,]",
+        b"01",
+        b"NaN",
+        b"{1: 2}",
+    )
+    assert [bad for bad in unsound if plant.admin.message(ADJUST, opening + bad + b"}").status_code != 400] == []
+    assert plant.admin.message(ADJUST, opening + r'["夜\ud83d\udce6", 1e400]}'.encode()).status_code == 200

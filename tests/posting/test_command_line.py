@@ -52,3 +52,11 @@ def test_send_with_a_wrong_token_says_so_in_one_line(server):
     refused = run("send", "-", "--url", server.url, "--token", "sp_wrong", input="{}")
     assert (refused.returncode, len(refused.stderr.splitlines())) == (1, 1)
     assert "token" in refused.stderr
+
+
+def test_a_json_array_sent_by_mistake_uses_up_no_key(plant):
+    envelopes = [json.dumps({"type": "stock.adjust", "key": key, "body": count(plant, 1)}) for key in "ab"]
+    target = ("--url", plant.server.url, "--token", plant.erp.token)
+    assert run("send", "-", *target, input="[\n" + ",\n".join(envelopes) + "\n]").returncode == 1
+    assert run("send", "-", *target, input="\n".join(envelopes)).returncode == 0
+    assert plant.on_hand() == "2"

@@ -38,3 +38,9 @@ def test_thousands_of_lines_post_in_order(plant):
     assert [(each["key"], outcome(each)) for each in answers] == [(key, "completed") for *_, key in sent]
     assert [each["id"] for each in answers] == sorted(each["id"] for each in answers)
     assert plant.on_hand() == "1"
+
+
+def test_pretty_printed_json_uses_up_no_key(plant):
+    line = envelope(plant, "a")
+    plant.erp.post("/v1/messages", content=json.dumps(json.loads(line), indent=2))
+    assert plant.erp.post("/v1/messages", content=line).json()["status"] == "completed"

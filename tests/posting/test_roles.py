@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from stockpost.rules.registry import TYPES
+from stockpost.web.api.messages import STERLING
 from stockpost.web.app import ROUTES
 from tests.posting.steps import NO_SUCH_ID, new_key, outcome
 
@@ -59,7 +60,7 @@ def call(client, route, name="nobody"):
 
 def test_every_type_and_route_has_a_row():
     assert table(SENDS).keys() == TYPES.keys()
-    assert table(CALLS).keys() == {f"{route.method} {route.path}" for route in ROUTES}
+    assert table(CALLS).keys() == {f"POST {STERLING}", *(f"{route.method} {route.path}" for route in ROUTES)}
 
 
 @pytest.mark.parametrize("role", ROLES.values())

@@ -1,7 +1,6 @@
 """Reading a JSON body: strictly, within the limits, and with every bad line named in one pass."""
 
 import re
-from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,7 +18,6 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _TO_PARENTHESES = bytes.maketrans(b"[]{}", b"()()")
-_exact_values = json.Decoder(float_hook=Decimal)
 
 
 class _Lines(Struct):
@@ -41,8 +39,9 @@ def decode(body: type[M], payload: bytes) -> M:
     try:
         message: M = _decoder(body).decode(payload)
         if message.metadata is not NULL:
-            require_shallow(bytes(message.metadata), MAX_DEPTH - 1)
-            _exact_values.decode(message.metadata)  # it goes into events as it is, so it must be sound
+            metadata = bytes(message.metadata)
+            require_shallow(metadata, MAX_DEPTH - 1)
+            metadata.decode()  # it goes into events as it is, and Raw has checked all but its UTF-8
     except UNREADABLE as error:
         raise _explain(body, payload, error) from None
     if len(payload) > MAX_LINES and message.line_count() > MAX_LINES:
