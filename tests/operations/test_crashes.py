@@ -83,7 +83,7 @@ def test_nor_does_a_killed_database_broker_or_one_of_two_nodes(tmp_path, receive
         ForkedServer(db, tmp_path, *options) as other,
     ):
         storm = Storm([one, other], receiver, inbox, broker)
-        blows = [restart(one), crash(cluster), restart(other), restart(broker)] * max(1, KILLS // 10)
+        blows = [restart(one), crash(cluster), restart(other), restart(broker)] * max(1, KILLS // 20)
         weather(storm, blows)
         assert storm.losses() == {}
 

@@ -117,6 +117,8 @@ class Books:
             "order": order,
             "changes": changes,
         }
+        if order and order[0] == "work_order":  # an order that is wound back to released can change workshop
+            self.movements[message.id]["workshop"] = self.records[order]["workshop"]
         for name, amount in changes:
             if order[0] == "work_order":
                 self.records[order][name] += amount

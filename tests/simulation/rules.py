@@ -213,8 +213,8 @@ def reverse(books, message, body):
     """The generator names only completed movements, and ids that do not exist."""
     movement = books.movements.get(body["transaction"])
     need(movement, "unknown_document")
-    is_work = movement["order"] and movement["order"][0] == "work_order"
-    order = work_order(books, message, movement["order"][1]) if is_work else None
+    order = books.records[movement["order"]] if "workshop" in movement else None
+    need(not order or message.reaches(movement["workshop"]), "forbidden_workshop")
     need(message.roles <= OFFICE or movement["type"] in ("work_order.complete", "over_plan.confirm"), "forbidden_role")
     need(body["transaction"] not in books.used, "already_reversed")
     books.used.add(body["transaction"])
