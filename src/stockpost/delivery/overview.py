@@ -108,7 +108,9 @@ def _oldest(link: Link, id: str) -> int | None:
 
 
 def _decisions(link: Link, who: Sender, filters: DecisionFilters) -> Page:
-    kingdee = select(endpoints.c.id).where(endpoints.c.kind == "kingdee")
+    kingdee = link.execute(select(endpoints.c.id).where(endpoints.c.kind == "kingdee")).scalars().all()
+    if not kingdee:
+        return Page([])
     target = unindexed(_row.endpoint)
     query = (
         select(*[column for column in _row if column.name != "payload"], bills.c.state)

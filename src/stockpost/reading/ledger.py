@@ -32,7 +32,9 @@ def _ledger(link: Link, who: Sender, filters: LedgerFilters) -> Page:
     query = select(ledger, cause.label("transaction")).where(*_conditions(link, who, filters))
     if reach := within_reach(who, ledger.c.workshop):
         query = query.where(ledger.c.workshop.is_(None) | reach[0])
-    rows, cursor = paged(link, query, [ledger.c.seq], filters)
+    # A planner with statistics would walk the whole ledger in order, hoping to meet these few entries early.
+    order = (ledger.c.seq + 0 if filters.transaction or filters.document else ledger.c.seq).label("place")
+    rows, cursor = paged(link, query.add_columns(order), [order], filters)
     return Page([_show(row) for row in rows], cursor)
 
 
