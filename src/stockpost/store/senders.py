@@ -80,7 +80,8 @@ def _save_sender(journal: Journal, actor: str, account: Account) -> Account:
     journal.link.upsert(senders, [account])
     if account.role == "partner" and not stored:
         journal.link.execute(insert(partners).values(name=account.name, settings={}))
-    rights = f"{account.role} [{', '.join(account.workshops)}]{', disabled' if account.disabled else ''}"
+    reach = f" in {', '.join(account.workshops)}" if account.workshops else ""
+    rights = f"Role {account.role}{reach}{', disabled' if account.disabled else ''}"
     journal.audit("sender_changed" if stored else "sender_created", actor, rights, document=account.name)
     return account
 
