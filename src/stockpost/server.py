@@ -11,7 +11,6 @@ from typing import Any
 
 import structlog
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from stockpost import logs
 from stockpost.delivery.service import deliver
@@ -22,37 +21,18 @@ from stockpost.store.database import Database
 from stockpost.store.migrating import migrated
 from stockpost.web.app import create_app
 from stockpost.web.console.tallying import tally
+from stockpost.web.protocol import Http
 
 log = structlog.get_logger()
 
 Ready = Callable[[Hub, str], Awaitable[None]]
 _GRACE_SECONDS = 20
-_MAX_HEADER_BYTES = 64 * 1024
 
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """uvicorn's own raises the signal again afterwards, which would end the process before the engine stops."""
         return nullcontext()
-
-
-class _Http(HttpToolsProtocol):
-    """uvicorn's own gathers headers without end, from anyone."""
-
-    _outside_a_body = 0
-
-    def data_received(self, data: bytes) -> None:
-        request = self.cycle
-        self._outside_a_body += len(data)
-        super().data_received(data)
-        if self.cycle is not request:
-            self._outside_a_body = 0
-        elif self._outside_a_body > _MAX_HEADER_BYTES and not self.transport.is_closing():
-            self.send_400_response("The headers are too large.")
-
-    def on_body(self, body: bytes) -> None:
-        self._outside_a_body = 0
-        super().on_body(body)
 
 
 def serve(settings: Settings, ready: Ready | None = None) -> None:
@@ -73,7 +53,7 @@ async def _serve(settings: Settings, database: Database, listener: socket.socket
     async with running(settings, database) as hub, asyncio.TaskGroup() as group:
         config = uvicorn.Config(
             create_app(hub),
-            http=_Http,
+            http=Http,
             lifespan="off",
             ws="none",
             log_config=None,

@@ -28,6 +28,7 @@ _SMALL_GROUP = 8
 QUEUE_MESSAGES = 10_000
 QUEUE_BYTES = 64 * 2**20
 _JOB_SECONDS = 0.05  # of other writes, before waiting messages get their next turn
+_LONGEST_DELAY = 0.005  # of an answer after its commit
 _POLL = 1.0  # for messages that another process put back in line
 
 
@@ -60,6 +61,7 @@ class Engine(threading.Thread):
         self._jobs: deque[tuple[Callable[[Journal], Any], Future[Any]]] = deque()
         self._has_queued = True
         self._last_group = 0
+        self._committed: list[_Ticket] = []  # and not yet answered
         self._stopping = False
         self._waiting_bytes = 0
         self.waiting = 0  # messages
@@ -167,7 +169,18 @@ class Engine(threading.Thread):
             with self._changed:
                 for ticket in reversed(deferred):
                     self._lines.setdefault(ticket.submissions[0].sender.name, deque()).appendleft(ticket)
-        self._loop.call_soon_threadsafe(self._resolve, done)
+        # The web server and the rules share one interpreter. So if another group follows, these answers go out when
+        # it has been decided, and the database is busy with it.
+        self._committed = done
+        if self._lines:
+            self._loop.call_soon_threadsafe(self._loop.call_later, _LONGEST_DELAY, self._resolve, done)
+        else:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        done, self._committed = self._committed, []
+        if done:
+            self._loop.call_soon_threadsafe(self._resolve, done)
 
     def _commit(self, group: list[Submission]) -> list[Answer | None]:
         try:
@@ -180,6 +193,7 @@ class Engine(threading.Thread):
     def _in_journal(self, job: Callable[[Journal], T]) -> T:
         with open_journal(self._database) as journal:
             result = job(journal)
+            self._hand_over()
         self._has_queued = journal.has_queued
         for work in journal.due:
             for nudge in self.when_due[work]:
@@ -222,6 +236,7 @@ class Engine(threading.Thread):
                 counted[status, outcome.code] += 1
             if not ticket.future.done():
                 ticket.future.set_result(ticket.answers)
+        tickets.clear()  # they may be handed over twice
 
 
 def _failed(tickets: list[_Ticket], refusal: Callable[[], Refusal]) -> list[_Ticket]:

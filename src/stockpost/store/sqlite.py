@@ -1,5 +1,6 @@
 """What is particular to SQLite."""
 
+import sqlite3
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import chain, islice
@@ -12,6 +13,10 @@ from sqlalchemy import JSON, Table
 from stockpost.store.link import Link, Names, equal, listed, replacing
 
 _MOST_ROWS = 256
+
+# These change no value. They spare the driver a search for an adapter, each time that it binds one.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
+sqlite3.register_adapter(bytes, bytes)
 
 
 class SqliteLink(Link):
