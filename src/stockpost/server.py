@@ -15,7 +15,7 @@ import uvicorn
 from stockpost import logs
 from stockpost.delivery.service import deliver
 from stockpost.hub import Hub, running
-from stockpost.operations import frozen_nodes, health, pruning
+from stockpost.operations import checkpoints, frozen_nodes, health, pruning
 from stockpost.settings import Settings
 from stockpost.store.database import Database
 from stockpost.store.migrating import migrated
@@ -105,8 +105,7 @@ def _chores(hub: Hub) -> Iterator[Coroutine[Any, Any, None]]:
     yield tally(hub)
     if hub.settings.keep_payloads:
         yield pruning.prune(hub, hub.settings.keep_payloads)
-    if hub.database.path is None:
-        yield frozen_nodes.evict(hub)
+    yield checkpoints.keep_up(hub.database, hub.database.path) if hub.database.path else frozen_nodes.evict(hub)
 
 
 def _tune_interpreter() -> None:

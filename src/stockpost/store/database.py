@@ -121,16 +121,17 @@ def is_outage(error: BaseException) -> bool:
 
 
 def _sqlite_settings(writing: bool) -> list[str]:
+    # Readers need these for checkpoints. On macOS a plain sync stops at the drive's cache.
+    syncing = ["PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON"]
     if not writing:
-        return ["PRAGMA query_only = ON", "PRAGMA cache_size = -4000"]
+        return [*syncing, "PRAGMA query_only = ON", "PRAGMA cache_size = -4000"]
     return [
         "PRAGMA journal_mode = WAL",
-        "PRAGMA synchronous = FULL",
-        "PRAGMA fullfsync = ON",  # on macOS a plain sync stops at the drive's cache
+        *syncing,
         "PRAGMA cache_size = -64000",
         "PRAGMA temp_store = MEMORY",
-        "PRAGMA wal_autocheckpoint = 16000",  # hot pages are rewritten many times, and copied back once
-        "PRAGMA journal_size_limit = 134217728",
+        "PRAGMA wal_autocheckpoint = 48000",  # the writer stops for these, so the server makes others beside it
+        "PRAGMA journal_size_limit = 268435456",
     ]
 
 

@@ -1,0 +1,27 @@
+"""Copying the embedded database's log back into its file beside the writer, which then has little left to stop for."""
+
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from stockpost.store.database import Database, Unavailable
+
+_PAUSE = 0.3
+
+
+async def keep_up(database: Database, path: Path) -> None:
+    file = os.open(path, os.O_RDONLY)  # never closed: that would drop this process's locks on the database
+    copied = None
+    while True:
+        await asyncio.sleep(_PAUSE)
+        with suppress(Unavailable, OSError):  # the writer's own checkpoint does whatever is left undone here
+            before, copied = copied, await asyncio.to_thread(_checkpoint, database)
+            if copied != before:
+                # SQLite syncs only once it has copied everything, which under load is on the writer's time.
+                await asyncio.to_thread(os.fsync, file)
+
+
+def _checkpoint(database: Database) -> int:
+    with database.read() as link:
+        return int(link.raw("PRAGMA wal_checkpoint(PASSIVE)").fetchall()[0][2])
