@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Text, delete, func, insert, literal, null, select
+from sqlalchemy import BigInteger, Text, case, delete, func, insert, literal, literal_column, select, true, union_all
 
 from stockpost.loads.comparing import Comparison, keep
 from stockpost.loads.records import Load, save
@@ -158,10 +158,16 @@ def _post(journal: Journal, load: Load) -> None:
     link, found = journal.link, differences.c
     changed = (found.comparison == load.comparison, found.level != found.book)
     warehouse = literal(load.warehouse, Text)
-    shared: dict[str, Any] = {
+    sides = union_all(*[select(literal_column(sign).label("sign")) for sign in ("1", "-1")]).subquery()
+    in_stock = sides.c.sign > 0
+    entry: dict[str, Any] = {
         "transaction_seq": literal(load.eof_seq, BigInteger),
+        "account": case((in_stock, found.state), else_=COUNT_ACCOUNT),
+        "warehouse": case((in_stock, warehouse)),
         "part": found.part,
         "lot": found.lot,
+        "quantity": (found.level - found.book) * sides.c.sign,
+        "balance": case((in_stock, found.level)),
         "kind": literal(KIND),
         "document": literal(load.group_id),
         "sender": literal(load.sender),
@@ -169,12 +175,9 @@ def _post(journal: Journal, load: Load) -> None:
         "recorded_at": literal(load.applied_at, BigInteger),
         "load_seq": literal(load.seq, BigInteger),
     }
-    for side in (
-        {"account": found.state, "warehouse": warehouse, "quantity": found.level - found.book, "balance": found.level},
-        {"account": literal(COUNT_ACCOUNT), "warehouse": null(), "quantity": found.book - found.level},
-    ):
-        values = shared | side
-        link.execute(insert(ledger).from_select(list(values), select(*values.values()).where(*changed)))
+    # Both sides in one pass, in the order of parts, so that each page of the ledger's index is written once.
+    entries = select(*entry.values()).join_from(differences, sides, true()).where(*changed)
+    link.execute(insert(ledger).from_select(list(entry), entries.order_by(found.part, found.lot, found.state)))
     link.upsert_from(positions, select(warehouse, found.part, found.lot, found.state, found.level).where(*changed))
     journal.books.forget_balances()
     journal.notes.pop(("pictures", load.warehouse), None)

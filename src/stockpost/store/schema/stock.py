@@ -37,6 +37,7 @@ positions = Table(
     key("state"),
     required("quantity", BigInteger),
     CheckConstraint("quantity >= 0 AND quantity < 1000000000000000000", name="position_in_range"),
+    postgresql_with={"fillfactor": 80},  # room to change a load's positions in place, with no new index entries
     sqlite_with_rowid=False,
 )
 

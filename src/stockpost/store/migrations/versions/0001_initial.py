@@ -282,6 +282,7 @@ def upgrade() -> None:
         Column("state", _CODE, primary_key=True),
         Column("quantity", BigInteger, nullable=False),
         CheckConstraint("quantity >= 0 AND quantity < 1000000000000000000", name="position_in_range"),
+        postgresql_with={"fillfactor": 80},
         sqlite_with_rowid=False,
     )
     op.create_table(
