@@ -78,6 +78,8 @@ class Turn:
                 books.awaited.want(f"{_CREATES[type]}/{message.document()}")
         for _, message in readable:
             message.want_next(books)
+        for _, message in readable:
+            message.want_last(books)
 
     def _take(self, submission: Submission) -> Answer:
         stored = self._journal.books.keys[submission.key, submission.sender.name]

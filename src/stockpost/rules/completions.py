@@ -80,6 +80,10 @@ class Confirm(_Decision):
         if hold := books.holds[self.hold]:
             books.confirmations.want((hold.workshop, self.confirmation_number))
 
+    def want_last(self, books: Books) -> None:
+        if (hold := books.holds[self.hold]) and (order := books.work_orders[hold.work_order]):
+            books.balances.want((order.warehouse, order.part, hold.lot, "on_hand"))
+
 
 class Decline(_Decision):
     """End a hold without posting it. The excess stays in work in progress."""

@@ -95,6 +95,9 @@ class Message(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     def want_next(self, books: Books) -> None:
         """Name the records that only the first ones point to."""
 
+    def want_last(self, books: Books) -> None:
+        """And those that the second ones point to."""
+
 
 def require_newest(document: str, sent: int | None, stored: int | None, arrival: Arrival, described_at: int) -> None:
     """Versions decide where both sides have one; otherwise arrival order does."""
