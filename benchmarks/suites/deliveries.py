@@ -3,12 +3,14 @@
 import socket
 import statistics
 import time
+from contextlib import ExitStack
 
 from benchmarks import completions, queue_sender
 from benchmarks.receiver import received, receiver
 from tests.support.waiting import eventually
 
-ROUNDS = 5
+ROUNDS = 9
+EVENT = "work_order.completed"
 
 
 def run(bench):
@@ -25,8 +27,8 @@ def run(bench):
                 bench.report("The same, against the project's goal", kind, rate, "/s", baseline, at_least=2)
                 median = commit_to_receipt(server, url, bench.size(200))
                 bench.report("Median from sending a message to its webhook's receipt", kind, median, "ms", at_most=20)
-    for kind in bench.databases:
-        beside_a_dead_endpoint(bench, kind)
+        for kind in bench.databases:
+            beside_a_dead_endpoint(bench, kind, url)
 
 
 def endpoint(server, url, event, paused):
@@ -72,21 +74,28 @@ def commit_to_receipt(server, url, count):
     return statistics.median(end - start for start, end in zip(sent, arrived, strict=True)) * 1000
 
 
-def beside_a_dead_endpoint(bench, kind):
-    """By turns with a server that has no backlog and sends nothing, so that a noisy moment falls on both."""
+def beside_a_dead_endpoint(bench, kind, live_url):
+    """By turns with servers that have no backlog and send nothing, so that a noisy moment falls on all alike."""
     backlog, each_round = bench.size(500_000), bench.size(10_000)
-    with socket.socket() as unheard, bench.server(kind) as burdened, bench.server(kind) as fresh:
+    with ExitStack() as stack:
+        unheard = stack.enter_context(socket.socket())
         unheard.bind(("127.0.0.1", 0))  # ours, and never listening
-        url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
-        senders = [completions.set_up(server, endpoint=False) for server in (burdened, fresh)]
-        _, waiting = endpoint(burdened, url, "work_order.completed", paused=False)
-        endpoint(fresh, url, "work_order.completed", paused=True)
+        dead_url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        burdened, delivered, empty = servers = [stack.enter_context(bench.server(kind)) for _ in range(3)]
+        senders = [completions.set_up(server, endpoint=False) for server in servers]
+
+        pause, waiting = endpoint(delivered, live_url, EVENT, paused=False)
+        completions.ndjson_rate(senders[1], backlog)
+        received(live_url, backlog)
+        eventually(lambda: waiting() == 0)
+        pause(True)
+        endpoint(empty, live_url, EVENT, paused=True)
+        endpoint(burdened, dead_url, EVENT, paused=False)
         completions.ndjson_rate(senders[0], backlog)
         assert burdened.sql("SELECT count(*) FROM transactions WHERE endpoint IS NOT NULL") == [(backlog,)]
+
         rounds = [[completions.ndjson_rate(sender, each_round) for sender in senders] for _ in range(ROUNDS)]
-        rate, baseline = map(statistics.median, zip(*rounds, strict=True))
-        work = f"Posting with {backlog:,} deliveries waiting for a dead endpoint, against none"
-        bench.report(work, kind, rate, "/s", baseline, at_least=0.9)
-        began = time.perf_counter()
-        waiting()
-        bench.report("Reading that endpoint's health and backlog", kind, (time.perf_counter() - began) * 1000, "ms")
+        rate, alike, fresh = map(statistics.median, zip(*rounds, strict=True))
+        work = f"Posting with {backlog:,} deliveries waiting for a dead endpoint"
+        bench.report(f"{work}, against the same ones delivered", kind, rate, "/s", alike, at_least=0.9)
+        bench.report(f"{work}, against an empty database", kind, rate, "/s", fresh)
