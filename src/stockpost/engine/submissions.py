@@ -68,7 +68,7 @@ def from_json(sender: Sender, type: str, key: str | None, payload: bytes, format
     except Refusal as refusal:
         if refusal.code == "too_large":
             raise
-        message = _placed(refusal, type, payload)
+        message = placed(refusal, type, payload)
         type = decoding.printable(type)
     return Submission(sender, type, key, payload, message, format)
 
@@ -177,10 +177,10 @@ def _broken_envelope(sender: Sender, line: bytes, default_key: str | None, error
     if key is None:
         raise _invalid(error)
     type = decoding.glimpse(line, "type") or "unknown"
-    return Submission(sender, type, _checked(key, line), line, _placed(_invalid(error), type, line))
+    return Submission(sender, type, _checked(key, line), line, placed(_invalid(error), type, line))
 
 
-def _placed(refusal: Refusal, type: str, payload: bytes) -> Refusal:
+def placed(refusal: Refusal, type: str, payload: bytes) -> Refusal:
     """Whatever a broken message still shows of its document and workshop."""
     fields = ("group",) if type.startswith("load.") else ("number", "code", "part")
     return refusal.about(decoding.glimpse(payload, *fields), decoding.glimpse(payload, "workshop"))

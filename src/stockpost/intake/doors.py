@@ -11,7 +11,7 @@ from msgspec import Raw, Struct, json
 from prometheus_client import Gauge
 from sqlalchemy import select
 
-from stockpost.engine.submissions import Answer, Submission, from_envelope, from_sterling
+from stockpost.engine.submissions import Answer, Submission, from_envelope, from_sterling, placed
 from stockpost.formats import sterling
 from stockpost.hub import Hub
 from stockpost.loads.partners import settings_of
@@ -115,9 +115,7 @@ def kept(sender: Sender, raw: bytes, origin: object, error: Exception) -> Submis
         type, payload = decoding.printable(parts.type), bytes(parts.body)
     except decoding.UNREADABLE:
         type = decoding.glimpse(raw, "type") or "unknown"
-    fields = ("group",) if type.startswith("load.") else ("number", "code", "part")
-    error.about(decoding.glimpse(raw, *fields), decoding.glimpse(raw, "workshop"))
-    return Submission(sender, type, key, payload, error)
+    return Submission(sender, type, key, payload, placed(error, type, raw))
 
 
 async def store(hub: Hub, submissions: Sequence[Submission]) -> list[Answer]:
@@ -173,21 +171,14 @@ def is_stored(refusal: Refusal) -> bool:
 
 
 def _under_spare_key(submission: Submission, refusal: Refusal) -> Submission:
-    message = submission.message
-    if isinstance(message, Refusal):
-        about = message.document, message.workshop
-    else:
-        about = message.document(), message.named_workshop()
     reused = Refusal(
         "key_reused",
         "The key {key} was used for another message, {original}.",
         key=submission.key,
         original=refusal.facts.get("transaction"),
-    )
+    ).about(submission.document(), submission.workshop())
     key = _spare_key((submission.key, submission.type), submission.payload)
-    return Submission(
-        submission.sender, submission.type, key, submission.payload, reused.about(*about), submission.format
-    )
+    return Submission(submission.sender, submission.type, key, submission.payload, reused, submission.format)
 
 
 def _poisonous(submission: Submission) -> Submission:

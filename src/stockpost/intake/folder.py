@@ -22,7 +22,7 @@ from stockpost.hub import Hub
 from stockpost.intake import doors, files
 from stockpost.intake.completeness import is_json, kind_of
 from stockpost.intake.inbox import ABANDONED_AFTER, Claim, Inbox
-from stockpost.intake.lines import answer_line, problem
+from stockpost.intake.lines import LONGEST_LINE, answer_line, problem
 from stockpost.rules.decoding import BOM, printable
 from stockpost.rules.messages import MAX_BYTES
 from stockpost.rules.refusals import COMPLETED, Refusal
@@ -32,7 +32,6 @@ log = structlog.get_logger()
 
 _WAITING = Gauge("stockpost_inbox_wait_seconds", "How long a file has lain that may not be whole.", ["partner"])
 _POLL = 0.25  # notifications do not cross a network file system
-_LONGEST_LINE = MAX_BYTES + 4096
 _RUN_BYTES = 2**20
 _RUN_LINES = 10_000
 _GLANCE = 8192
@@ -106,12 +105,12 @@ async def _post_lines(hub: Hub, sender: Sender, claim: Claim, source: IO[bytes],
 
 
 def _read_lines(sender: Sender, name: str, source: IO[bytes]) -> Iterator[Submission]:
-    if name.lower().endswith(".json") and is_json(whole := source.read(_LONGEST_LINE)) and not source.read(1):
+    if name.lower().endswith(".json") and is_json(whole := source.read(LONGEST_LINE)) and not source.read(1):
         yield doors.read_envelope(sender, whole, name)  # one envelope, perhaps over many lines
         return
     source.seek(0)
-    for number, line in enumerate(iter(partial(source.readline, _LONGEST_LINE), b""), 1):
-        if len(line) == _LONGEST_LINE and not line.endswith(b"\n"):
+    for number, line in enumerate(iter(partial(source.readline, LONGEST_LINE), b""), 1):
+        if len(line) == LONGEST_LINE and not line.endswith(b"\n"):
             yield doors.kept(sender, line, (name, number), Refusal("too_large", "A message may be at most 16 MiB."))
             while line and not line.endswith(b"\n"):
                 line = source.readline(2**20)

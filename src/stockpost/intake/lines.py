@@ -12,7 +12,7 @@ from stockpost.rules.refusals import REASONS, Refusal
 from stockpost.rules.senders import Sender
 from stockpost.store.transactions import show
 
-_LONGEST_LINE = MAX_BYTES + 4096  # the body and its envelope
+LONGEST_LINE = MAX_BYTES + 4096  # the body and its envelope
 _encode_lines = json.Encoder().encode_lines
 
 
@@ -23,8 +23,8 @@ async def post_lines(hub: Hub, sender: Sender, source: IO[bytes], answers: IO[by
 
 
 def read_lines(sender: Sender, source: IO[bytes]) -> Iterator[Submission | Refusal]:
-    while line := source.readline(_LONGEST_LINE):
-        if len(line) == _LONGEST_LINE and not line.endswith(b"\n"):
+    while line := source.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE and not line.endswith(b"\n"):
             while line and not line.endswith(b"\n"):
                 line = source.readline(2**20)
             yield Refusal("too_large", "A message may be at most 16 MiB.")

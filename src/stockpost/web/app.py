@@ -15,6 +15,7 @@ from stockpost.rules.refusals import Refusal
 from stockpost.web.answers import refusal_reply
 from stockpost.web.api import endpoints, loads, messages, openapi, operations, reads, repairs, senders
 from stockpost.web.api.routing import AnyRequest, as_response
+from stockpost.web.bodies import Disconnected
 from stockpost.web.console import routes as console
 
 log = structlog.get_logger()
@@ -57,7 +58,7 @@ def _as_problem(request: AnyRequest, error: Exception) -> Response[Any]:
         refusal = error
     elif isinstance(error, HTTPException) and error.status_code < 500:
         refusal = Refusal(_HTTP_CODES.get(error.status_code, "invalid_request"), "{problem}.", problem=error.detail)
-    elif isinstance(error, messages.Disconnected):
+    elif isinstance(error, Disconnected):
         refusal = Refusal("invalid_request", "The request was cut off.")
     else:
         log.error("internal_error", path=request.scope["path"], exc_info=error)

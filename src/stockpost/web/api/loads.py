@@ -1,9 +1,5 @@
 """The routes that take load files, decide loads, and set up partners."""
 
-import asyncio
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from litestar import Response
 from msgspec import UNSET, Struct, UnsetType, defstruct, json, structs, to_builtins
 
@@ -17,9 +13,9 @@ from stockpost.rules.messages import Text
 from stockpost.rules.senders import ADMINS, MANAGERS, OFFICE
 from stockpost.store.journal import Journal
 from stockpost.web.answers import idempotency_key
-from stockpost.web.api.messages import body_chunks
 from stockpost.web.api.reads import item_route, list_route
 from stockpost.web.api.routing import Call, Route
+from stockpost.web.bodies import saved_body
 
 _SettingsChange = defstruct(
     "PartnerSettingsChange",
@@ -36,11 +32,7 @@ class Cancellation(Struct, forbid_unknown_fields=True):
 async def _upload(call: Call) -> Response[bytes]:
     options = files.read_options((name, value) for name, value in call.parameters if name != "key")
     key = idempotency_key(call.headers) or dict(call.parameters).get("key")
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "upload")
-        with path.open("wb") as file:
-            async for chunk in body_chunks(call.headers, call.request.receive, stock_file.MAX_BYTES):
-                await asyncio.to_thread(file.write, chunk)
+    async with saved_body(call.headers, call.request.receive, stock_file.MAX_BYTES) as path:
         uploaded = await files.upload(call.hub, call.who, path, options, key)
     body = {
         "items": uploaded.loads,

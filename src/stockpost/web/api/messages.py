@@ -1,6 +1,6 @@
 """The routes that take messages. They are plain ASGI, because routing would cost more than posting does."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -16,6 +16,7 @@ from stockpost.rules.messages import MAX_BYTES
 from stockpost.rules.refusals import Refusal
 from stockpost.rules.senders import Sender
 from stockpost.web.answers import bearer_token, idempotency_key, refusal_reply, reply_to
+from stockpost.web.bodies import Disconnected, Headers, Receive, body_chunks, read_body
 
 log = structlog.get_logger()
 
@@ -28,13 +29,7 @@ _IN_MEMORY = 4 * 2**20
 # curl sends the form type unless it is told otherwise.
 _JSON_TYPES = (b"", b"application/json", b"application/x-www-form-urlencoded")
 
-Receive = Callable[[], Awaitable[Any]]
 Send = Callable[[Any], Awaitable[None]]
-Headers = dict[bytes, bytes]
-
-
-class Disconnected(Exception):
-    pass
 
 
 def takes(scope: Any) -> bool:
@@ -89,26 +84,6 @@ async def _many(hub: Hub, sender: Sender, headers: Headers, receive: Receive, se
         while chunk := answers.read(2**20):
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
         await send({"type": "http.response.body"})
-
-
-async def read_body(headers: Headers, receive: Receive, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in body_chunks(headers, receive, limit)])
-
-
-async def body_chunks(headers: Headers, receive: Receive, limit: int) -> AsyncIterator[bytes]:
-    """Refuses a body past the limit as soon as that is known, before reading it if its length is stated."""
-    size, more = 0, int(headers.get(b"content-length", 0)) <= limit
-    while more:
-        event = await receive()
-        if event["type"] != "http.request":
-            raise Disconnected
-        size += len(event["body"])
-        if size > limit:
-            break
-        yield event["body"]
-        if not event["more_body"]:
-            return
-    raise Refusal("too_large", "This request may be at most {limit} MiB.", limit=limit // 2**20)
 
 
 def _start(status: int, headers: list[tuple[bytes, bytes]], length: int) -> dict[str, Any]:

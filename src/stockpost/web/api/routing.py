@@ -17,7 +17,7 @@ from stockpost.rules.senders import Sender
 from stockpost.store.journal import Journal
 from stockpost.store.link import Link
 from stockpost.web.answers import Reply, bearer_token
-from stockpost.web.api.messages import read_body
+from stockpost.web.bodies import read_body
 
 T = TypeVar("T")
 AnyRequest = Request[Any, Any, Any]

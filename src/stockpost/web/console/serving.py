@@ -16,8 +16,8 @@ from stockpost.reading.transactions import ROLES
 from stockpost.rules.refusals import REASONS, Refusal
 from stockpost.rules.senders import Sender
 from stockpost.store.people import signed_in
-from stockpost.web.api.messages import Disconnected, read_body
 from stockpost.web.api.routing import AnyRequest
+from stockpost.web.bodies import Disconnected, read_body
 from stockpost.web.console.forms import Refused
 from stockpost.web.console.language import preferred
 from stockpost.web.console.rendering import render

@@ -3,8 +3,6 @@
 import asyncio
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from stockpost.formats.layout import ROLES
@@ -15,7 +13,7 @@ from stockpost.rules.refusals import Refusal
 from stockpost.rules.senders import MANAGERS
 from stockpost.store.journal import now
 from stockpost.store.link import Link
-from stockpost.web.api.messages import body_chunks
+from stockpost.web.bodies import saved_body
 from stockpost.web.console.pages.stock import warehouse_codes
 from stockpost.web.console.rendering import is_fault, render
 from stockpost.web.console.serving import as_json
@@ -36,11 +34,7 @@ def _form(visit: Visit, link: Link) -> Shown:
 async def _upload(visit: Visit) -> Shown:
     """Always as a preview: stock changes only when a person approves the differences."""
     request = visit.request
-    with TemporaryDirectory(prefix="stockpost-upload-") as folder:
-        path = Path(folder, "upload")
-        with path.open("wb") as file:
-            async for chunk in body_chunks(dict(request.scope["headers"]), request.receive, MAX_FILE):
-                await asyncio.to_thread(file.write, chunk)
+    async with saved_body(dict(request.scope["headers"]), request.receive, MAX_FILE) as path:
         try:
             done = await upload(visit.hub, visit.who, path, _options(visit), visit["key"])
         except Refusal as refusal:
