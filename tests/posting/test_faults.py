@@ -1,6 +1,7 @@
 """Faults come from outside the product: a trigger that fails a write, and a wrapper that breaks a rule."""
 
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -11,12 +12,17 @@ from tests.support.plant import Plant
 from tests.support.server import Server
 
 POISONED = """
+import os, time
 from msgspec.structs import replace
 from stockpost.cli.main import app
 from stockpost.rules.registry import TYPES
 
 def poisoned(rule):
-    return lambda message, *rest: 1 / 0 if message.reference == "poison" else rule(message, *rest)
+    def run(message, *rest):
+        while os.path.exists(f"stuck-{message.reference}"):
+            time.sleep(0.01)
+        return 1 / 0 if message.reference == "poison" else rule(message, *rest)
+    return run
 
 for name in ("stock.adjust", "receive_order.create"):
     TYPES[name] = replace(TYPES[name], rule=poisoned(TYPES[name].rule))
@@ -110,3 +116,21 @@ def test_a_woken_message_that_breaks_spares_the_one_that_woke_it(plant):
     with failing_after(plant.server, "receive_orders", f"NEW.number = '{orders[1]['number']}'"):
         plant.add_part("LATE")
         assert [outcome_of(plant, id) for id in ids] == ["completed", "internal_error", "completed"]
+
+
+def test_an_answer_does_not_wait_for_a_slow_message_behind_it(plant):
+    gates = {name: plant.server.folder / f"stuck-{name}" for name in ("first", "second")}
+    sender, answers = plant.erp, []
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            for name, gate in gates.items():
+                gate.touch()
+                answers.append(pool.submit(sender.posts, "stock.adjust", reference=name, **count(plant, 1)))
+                time.sleep(0.5)
+            gates["first"].unlink()
+            assert answers[0].result(8)["status"] == "completed"
+            assert not answers[1].done()
+        finally:
+            for gate in gates.values():
+                gate.unlink(missing_ok=True)
+    assert plant.on_hand() == "2"
