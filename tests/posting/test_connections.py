@@ -28,3 +28,17 @@ def test_a_client_that_asks_leave_gets_it_and_then_its_whole_answer(plant, conne
 def test_a_head_alone_is_sent(connection, ending):
     connection.write(f"HEAD /nowhere HTTP/1.1\r\nHost: plant\r\nConnection: {ending}\r\n\r\n".encode())
     assert connection.readline() == b"HTTP/1.1 404 Not Found\r\n"
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_of_an_upgrade_costs_a_request_nothing(plant, chunked):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    for key in "ab":
+        line = json.dumps({"type": "stock.adjust", "key": key, "body": count(plant, 1)}).encode()
+        answer = plant.erp.post("/v1/messages", content=iter([line]) if chunked else line, headers=offer)
+        assert answer.json()["status"] == "completed"
+    assert plant.on_hand() == "2"
+
+
+def test_a_probe_may_ask_for_the_head_alone(plant):
+    assert [plant.erp.head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]

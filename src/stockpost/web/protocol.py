@@ -1,8 +1,9 @@
-"""uvicorn's HTTP connection, with a bound on headers and one system call for an answer."""
+"""uvicorn's HTTP connection, with a bound on headers, no upgrades, and one system call for an answer."""
 
 import asyncio
 from typing import Any, cast
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 _MAX_HEADER_BYTES = 64 * 1024
@@ -18,11 +19,40 @@ class Http(HttpToolsProtocol):
         """uvicorn's own gathers headers without end, from anyone."""
         request = self.cycle
         self._outside_a_body += len(data)
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        try:
+            while data:
+                data = self._parse(data)
+        except HttpParserError:
+            self.send_400_response("The request is not valid HTTP.")
         if self.cycle is not request:
             self._outside_a_body = 0
         elif self._outside_a_body > _MAX_HEADER_BYTES and not self.transport.is_closing():
             self.send_400_response("The headers are too large.")
+
+    def _parse(self, data: bytes) -> bytes:
+        """Returns what must be parsed again.
+
+        Java's client offers `Upgrade: h2c` unasked. The parser then skips the body, and the request would run empty.
+        """
+        try:
+            self.parser.feed_data(data)
+        except HttpParserUpgrade as offer:
+            method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+            if method == b"CONNECT":
+                raise HttpParserError from None
+            headers = [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+            self.parser = HttpRequestParser(self)
+            return b"\r\n".join([b"%s %s HTTP/%s" % (method, self.url, version), *headers, b"", data[offer.args[0] :]])
+        return b""
+
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
 
     def on_body(self, body: bytes) -> None:
         self._outside_a_body = 0

@@ -1,6 +1,6 @@
 """Health, readiness and metrics."""
 
-from litestar import get
+from litestar import route
 from litestar.handlers import HTTPRouteHandler
 
 from stockpost.operations import health, metrics
@@ -9,13 +9,13 @@ from stockpost.web.answers import Reply
 from stockpost.web.api.routing import AnyRequest, Call, Route
 
 
-@get("/healthz")
+@route("/healthz", http_method=["GET", "HEAD"])
 async def _health(request: AnyRequest) -> dict[str, str]:
     health.require_alive(request.app.state.hub)
     return {"status": "ok"}
 
 
-@get("/readyz")
+@route("/readyz", http_method=["GET", "HEAD"])
 async def _readiness(request: AnyRequest) -> dict[str, str]:
     await health.require_ready(request.app.state.hub)
     return {"status": "ready"}
