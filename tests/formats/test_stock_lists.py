@@ -193,7 +193,9 @@ SHOPIFY = "Handle,Title,Option1 Name,Option1 Value,SKU,Location,Incoming,Committ
 
 
 def test_shopify_stock_is_on_hand_and_not_available():
-    found = read(SHOPIFY + "mug,Mug,Size,S,M-S,Shop,4,2,8,10\nmug,Mug,Size,L,M-L,Shop,,,,not stocked\n")
+    found = read(
+        SHOPIFY + "mug,Mug,Size,S,M-S,Shop,4,2,8,10\nmug,Mug,Size,L,M-L,Shop,,,,not stocked\n", warehouse="Shop"
+    )
     assert found.stock == [("M-S", "10")]
     assert len(found.file.notes) == 2
     assert problems("SKU,Available\nA,1\n")[0].choices == ["Available"]
@@ -207,7 +209,7 @@ def test_shopify_may_name_the_quantity_after_the_location():
 def test_a_blank_sku_blocks_the_load_only_if_it_has_stock():
     content = SHOPIFY + "mug,Mug,,,M,Shop,0,0,3,3\ncard,Card,,,,Shop,0,0,0,0\ncap,Cap,,,,Shop,0,0,3,3\n"
     assert [(problem.row, problem.option) for problem in problems(content)] == [(4, "skip_blank_parts")]
-    found = read(content, skip_blank_parts=True)
+    found = read(content, skip_blank_parts=True, warehouse="Shop")
     assert (found.stock, found.file.notes) == ([("M", "3")], ["Left out: rows with no part (2 rows)."])
 
 

@@ -107,6 +107,7 @@ def load_file(client: "Client", file: Path, parameters: Parameters, show: int = 
         uploaded = _upload(client, file, parameters, progress)
         loads = [_ended(client, each) for each in progress.track(uploaded["items"], description="Comparing")]
     dry_run, tables = "dry_run" in dict(parameters), 0
+    load_report.print_columns(uploaded["columns"], uploaded["unused_columns"])
     for note in uploaded["notes"]:
         print(note)
     for each in loads:

@@ -18,6 +18,12 @@ _NEXT = {
 }
 
 
+def print_columns(columns: dict[str, str], unused: list[str]) -> None:
+    if columns:
+        used = ", ".join(f"{role}={heading}" for role, heading in columns.items())
+        print(f"Columns: {used}." + (f" Not used: {', '.join(unused)}." if unused else ""))
+
+
 def print_load(load: Item, dry_run: bool) -> None:
     counts, previewed = load["counts"], dry_run and load["state"] == "cancelled"
     state = "dry run, nothing applied" if previewed else load["state"]

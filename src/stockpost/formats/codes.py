@@ -46,6 +46,8 @@ def _as_typed(cell: str) -> str:
 
 
 def _spoiled(code: str) -> str | None:
-    if _SPOILED.fullmatch(code):
-        return f"A spreadsheet has turned this code into {quoted(code)}. Format the column as text and export it again."
-    return None
+    return spoiled_as(code) if _SPOILED.fullmatch(code) else None
+
+
+def spoiled_as(cell: str) -> str:
+    return f"A spreadsheet has turned this code into {quoted(cell)}. Format the column as text and export it again."

@@ -12,6 +12,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?" + _TIME)
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)" + _TIME)
 _NAMED = re.compile(r"(\d\d?)[- ]([a-z]{3})[a-z]*[- ](\d{4}|\d\d)")
+_MONTH_FIRST = re.compile(r"([a-z]{3})[a-z]*\.? (\d\d?),? (\d{4})")
 _SERIAL = re.compile(r"([1-9]\d{4}|2958465)(?:\.\d+)?")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -36,7 +37,7 @@ class Dates:
 
     def read(self, cell: str) -> str | Problem:
         """The ISO date, or "" for a blank. SAP writes a blank date as zeros."""
-        if not cell.strip("0./- "):
+        if not cell.strip("0./- ") or cell.lower() in ("n/a", "na", "none"):
             return ""
         try:
             found = self._parse(cell.lower())
@@ -54,6 +55,8 @@ class Dates:
             return date.max if len(found[1]) > 5 else self._day_zero + timedelta(int(found[1]))
         if found := _NAMED.fullmatch(cell):
             return date(_year(found[3]), _MONTHS.index(found[2]) + 1, int(found[1]))
+        if found := _MONTH_FIRST.fullmatch(cell):
+            return date(int(found[3]), _MONTHS.index(found[1]) + 1, int(found[2]))
         if not (found := _YEAR_LAST.fullmatch(cell)):
             raise ValueError(cell)
         first, second = int(found[1]), int(found[3])

@@ -36,6 +36,7 @@ class Columns:
     left_out: list[int]
     product: list[int]
     money: list[int]
+    maybe_state: list[int]
 
 
 def find_header(sample: Sequence[tuple[int, list[str]]], layout: Layout) -> Header:
@@ -80,6 +81,7 @@ def choose_columns(header: Header, layout: Layout) -> Columns:
     chooser.problems.raise_any()
     free = [(index, found) for index, found in enumerate(chooser.keys) if index not in roles.values()]
     variants = [index for index, found in free if found in vocabulary.VARIANT_OPTIONS]
+    state_is_open = "state" not in roles and "state" not in layout.columns
     return Columns(
         names=chooser.names,
         roles=roles,
@@ -88,6 +90,7 @@ def choose_columns(header: Header, layout: Layout) -> Columns:
         left_out=[index for index, found in free if found in vocabulary.LEFT_OUT],
         product=[roles["product"], *variants] if "product" in roles and not layout.sum_repeats else [],
         money=[index for index, found in free if vocabulary.MONEY.search(found) and index not in variants],
+        maybe_state=[index for index, found in free if state_is_open and found in vocabulary.LOOSE_STATES],
     )
 
 
@@ -142,6 +145,8 @@ class _Chooser:
             ranks = [frozenset({"基本单位"})]
         for rank in ranks:
             if found := [index for index in self._having(rank) if index not in taken]:
+                if role == "part" and self.keys[found[0]] in vocabulary.LOOSE_PARTS:
+                    return [index for index in self._having(vocabulary.LOOSE_PARTS) if index not in taken]
                 return found
         if role == "quantity" and {"handle", "sku"} <= set(self.keys) and "location" not in self.keys:
             # Shopify names the quantity's column after the location.

@@ -1,14 +1,19 @@
 """Which warehouse each row of a stock list is for."""
 
+from collections.abc import Container
+
 from stockpost.formats import codes
 from stockpost.formats.headings import Columns
 from stockpost.formats.layout import Layout
-from stockpost.formats.problems import Unreadable, ambiguity, listed
+from stockpost.formats.problems import Unreadable, ambiguity, listed, quoted
 from stockpost.formats.sifting import Run
+
+UNPLACED = "This row does not say which warehouse it is for."
 
 
 class Places:
-    def __init__(self, columns: Columns, layout: Layout) -> None:
+    def __init__(self, columns: Columns, layout: Layout, known: Container[str]) -> None:
+        self._known, self._picked = known, dict(columns.where)
         self._names, self._given = columns.names, (layout.warehouse or "").strip()
         recognised = [columns.roles[role] for role in ("plant", "warehouse") if role in columns.roles]
         # Unless the user asks for a load of each value, these columns must have only one.
@@ -24,6 +29,12 @@ class Places:
         """One warehouse for the run or one for each row, what is wrong by index, and the rows that lack a location."""
         self._require_one(run)
         if not self.source:
+            if (named := self._other()) in self._known:
+                detail = (
+                    f"The file is of warehouse {quoted(named)}, not {quoted(self._given)}. "
+                    "If you mean that, pick its rows with --where."
+                )
+                raise Unreadable([ambiguity(detail, "warehouse", [named])])
             return self._given, {}, []
         cells = [run.column(index) for index in self.source]
         places = cells[0] if len(cells) == 1 else list(map("/".join, zip(*cells, strict=True)))
@@ -37,9 +48,22 @@ class Places:
                     filled = values[: values.index("")]
                     places[index] = "/".join(filled) or self._given
                     if any(values[len(filled) :]) or not places[index]:
-                        gaps[index] = "This row does not say which warehouse it is for."
+                        gaps[index] = UNPLACED
         places, faults = codes.from_cells(places)
         return places, faults | gaps, unplaced
+
+    def notes(self) -> list[str]:
+        return (
+            [f"The file names {quoted(named)}, and is read as a list of {self._given}."]
+            if (named := self._other())
+            else []
+        )
+
+    def _other(self) -> str:
+        """The warehouse that the file names, unless it is the one given or the user has picked it."""
+        values = list(filter(None, self._seen.values()))
+        agrees = self.source or self._given in (*values, "/".join(values)) or self._seen.keys() & self._picked.keys()
+        return "" if agrees else "/".join(values)
 
     def _require_one(self, run: Run) -> None:
         for index, seen in self._seen.items():

@@ -72,7 +72,7 @@ class Sifter:
             and self._headings[self._part] not in parts
             and not totals.may_hold_label(parts)
             and "--" not in "".join(block.column(self._quantity))
-            and (self._part == 0 or "*" not in "".join(block.column(0)))
+            and (self._part == 0 or not totals.may_hold_label(block.column(0)))
         )
 
     def _sift(self, block: Run) -> Iterator[Run | TotalsRow]:
@@ -121,6 +121,9 @@ class Sifter:
     def _as_total(self, number: int, row: Row) -> TotalsRow | None:
         part, margin = row[self._part].strip(), row[0].strip()
         if totals.LABEL.fullmatch(part) or (margin and not margin.strip("*") and self._is_margin()):
+            return TotalsRow(number, row, True)
+        # A totals row may have a dash or a count of rows where the others have their part.
+        if part and 0 not in self._naming and totals.LABEL.fullmatch(margin) and not part.strip("-0123456789"):
             return TotalsRow(number, row, True)
         if part:
             subtotal = totals.SUBTOTAL.fullmatch(part)

@@ -168,9 +168,11 @@ def _eof(root: Element, problems: Problems) -> dict[str, Any]:
 def _adjustment(root: Element, problems: Problems) -> dict[str, Any]:
     items = _items(root)
     heading = read_heading(attributes(root), problems)
+    if heading.scope == "complete" or not heading.apply:
+        problems.invalid("This has a load's flags, but its items are adjustments. A load's Quantity goes on Supply.")
     said = list(map(attributes, items))
     for row, item in enumerate(said, 1):
-        if (kind := item.get("AdjustmentType", "")).upper() == "ABSOLUTE":
+        if (kind := item.get("AdjustmentType", "ADJUSTMENT")).upper() != "ADJUSTMENT":
             detail = f"AdjustmentType {quoted(kind)} is not supported. Send the difference, or a partial load."
             problems.add(Problem("type_not_supported", detail, row, "AdjustmentType"))
     lines = adjustment_lines(items, heading.organization, problems)

@@ -51,6 +51,8 @@ class StockFile:
     scope: dict[str, str] = field(default_factory=dict)
     as_of: dict[str, datetime] = field(default_factory=dict)
     apply: dict[str, bool] = field(default_factory=dict)
+    known_warehouses: set[str] = field(default_factory=set)
+    """The caller's, so that a list of one is not loaded into another."""
 
     def chunks(self) -> Iterator[Chunk]:
         """The good rows. Raises `Unreadable` after the last of them if any row was bad."""

@@ -14,11 +14,11 @@ from stockpost.formats.dates import Dates, find_date_order
 from stockpost.formats.headings import Columns, choose_columns
 from stockpost.formats.layout import Layout
 from stockpost.formats.numbers import Quantities, find_decimal_mark
-from stockpost.formats.places import Places
+from stockpost.formats.places import UNPLACED, Places
 from stockpost.formats.problems import Problem, Problems, Unreadable, ambiguity, listed, quoted
 from stockpost.formats.sifting import Run, Sifter, TotalsRow
 from stockpost.formats.stock_file import Chunk, Gatherer, StockFile
-from stockpost.formats.tables import Figure, Table
+from stockpost.formats.tables import Day, Figure, Table
 from stockpost.formats.totals import Total, Totals
 
 _STATE_OF_ROLE = {"quantity": "on_hand", "inspection": "inspection", "blocked": "blocked"}
@@ -33,7 +33,7 @@ Amounts = dict[str, list[int | None]]
 def open_list(table: Table, layout: Layout) -> StockFile:
     columns = choose_columns(table.header, layout)
     # Refuses now, and not at the first row, if nothing names the warehouse.
-    Places(columns, layout)
+    Places(columns, layout, ())
     return StockFile(
         partial(_chunks, table, columns, layout),
         headings=columns.names,
@@ -64,7 +64,7 @@ class _Reading:
         self.roles, self.names = columns.roles, columns.names
         self.counted = {state: self.roles[role] for role, state in _STATE_OF_ROLE.items() if role in self.roles}
         self.problems, self.gatherer, self.totals = Problems(), Gatherer(), Totals()
-        self.places = Places(columns, layout)
+        self.places = Places(columns, layout, file.known_warehouses)
         self.quantities = Quantities(self._decimal_mark)
         self.dates = Dates(self._date_order, table.day_zero)
         self.left_out: Counter[str] = Counter()
@@ -78,6 +78,7 @@ class _Reading:
             run, amounts = self._picked(run, amounts)
         self.picked += len(run.rows)
         self._note_stateless(run)
+        self._ask_about_states(run)
         if skipped := self._without_stock(run, amounts):
             run, amounts = _keeping([index not in skipped for index in range(len(run.rows))], run, amounts)
         bad: set[int] = set()
@@ -122,6 +123,7 @@ class _Reading:
         self.file.notes = [
             f"Left out: {what} ({count:,} {'row' if count == 1 else 'rows'})." for what, count in self.left_out.items()
         ]
+        self.file.notes += self.places.notes()
         self.problems.raise_any()
 
     def _decimal_mark(self) -> str | None:
@@ -159,7 +161,30 @@ class _Reading:
         values = list(zip(*(run.column(index) for index, _ in self.columns.where), strict=True))
         if not self.picked and len(self.passed_over) < 50:
             self.passed_over.update(map(",".join, values))
+        unsaid = {own for own in set(values) if own != wanted and all(map(_is_blank_or, own, wanted))}
+        for at in (at for at, own in enumerate(values if unsaid else ()) if own in unsaid):
+            if self._holds_stock(run, amounts, at):
+                self._pass_over_blank(run, at)
         return _keeping(list(map(wanted.__eq__, values)), run, amounts)
+
+    def _pass_over_blank(self, run: Run, at: int) -> None:
+        """A list may name its warehouse once, above the rows or in a merged cell."""
+        place = self.roles.get("plant", self.roles.get("warehouse"))
+        if place in dict(self.columns.where) and not run.column(place)[at]:
+            self.problems.invalid(UNPLACED, run.numbers[at], self.names[place])
+        else:
+            self.left_out["stock whose --where column is blank"] += 1
+
+    def _ask_about_states(self, run: Run) -> None:
+        for index in self.columns.maybe_state:
+            cells, name = run.column(index), self.names[index]
+            for cell in dict.fromkeys(cells):
+                if vocabulary.STATES.get(vocabulary.key(cell), "on_hand") != "on_hand":
+                    detail = (
+                        f"Column {name} says {quoted(cell)}. If it is the stock's state, say --column state=HEADING, "
+                        "and if not, --column state="
+                    )
+                    raise Unreadable([ambiguity(detail, "column", [name], run.numbers[cells.index(cell)], name)])
 
     def _note_stateless(self, run: Run) -> None:
         for index in self.columns.left_out:
@@ -194,7 +219,7 @@ class _Reading:
         for role, name in _CODE_COLUMNS.items():
             if role in self.roles:
                 cells[name], faults = codes.from_cells(run.column(self.roles[role]))
-                for index, fault in faults.items():
+                for index, fault in (faults | self._no_codes(run, role)).items():
                     self._refuse(Problem("invalid_message", fault), run, index, self.roles[role], bad)
         if not all(cells["parts"]):
             detail = "This row has stock but no part. Fill it in, or leave such rows out with --skip-blank-parts."
@@ -213,6 +238,15 @@ class _Reading:
                     if isinstance(meaning, Problem):
                         self._refuse(meaning, run, index, self.roles[role], bad)
         return cells
+
+    def _no_codes(self, run: Run, role: str) -> dict[int, str]:
+        column = self.roles[role]
+        cells = run.column(column)
+        if role == "unit" and (figures := set(filter(str.isdigit, set(cells)))):
+            detail = "A number is no unit. If the column holds no units, use --column unit="
+            return {at: detail for at, cell in enumerate(cells) if cell in figures}
+        rows = () if self.table.separator else run.rows
+        return {at: codes.spoiled_as(cells[at]) for at, row in enumerate(rows) if type(row[column]) is Day}
 
     def _state(self, cell: str) -> str | Problem:
         state = vocabulary.STATES.get(vocabulary.key(cell))
@@ -273,6 +307,10 @@ class _Reading:
             raise Unreadable([problem])
         self.problems.add(problem)
         bad.add(index)
+
+
+def _is_blank_or(cell: str, wanted: str) -> bool:
+    return cell in ("", wanted)
 
 
 def _keeping(keep: list[bool], run: Run, amounts: Amounts) -> tuple[Run, Amounts]:

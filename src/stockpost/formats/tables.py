@@ -22,6 +22,12 @@ class Figure(str):
     __slots__ = ()
 
 
+class Day(str):
+    """A cell that a workbook shows as a date, in ISO form. What was typed into it is lost."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Table:
     header: Header

@@ -20,6 +20,7 @@ _PIECE = 64 * 1024
 _MAX_LINE = 1024**2
 _MAX_BLOCK = 16 * 1024**2
 _RULE = re.compile(r"[|+]?[-=]{3}[-=|+]*")
+_FIGURE = re.compile(r" *-?[0-9][0-9.,]*-? *")
 _QUOTED_CELL = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*"(?:\t|$)', re.MULTILINE)
 _CUT_OFF = "The file ends in the middle of its list, so it seems to be cut off. Export it again."
 
@@ -30,7 +31,7 @@ class _Lines:
     def __init__(self, path: Path, encoding: str) -> None:
         self.path, self.encoding = path, encoding
         self.in_block = 0
-        self.ends_mid_line = False
+        self.ends_mid_line = self.has_quotes = False
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(map(io.StringIO, self._pieces()))
@@ -46,6 +47,7 @@ class _Lines:
                     # DOS programs end a file with Ctrl-Z.
                     piece = (piece + rest).removesuffix("\x1a")
                     self.ends_mid_line = not piece.endswith("\n")
+                    self.has_quotes |= '"' in piece
                     yield piece
         except (ValueError, LookupError):
             detail = (
@@ -126,11 +128,27 @@ def _separated_blocks(path: Path, encoding: str, reading: _Reading, problems: Pr
     while rows := _take(reader, BLOCK_ROWS, done, problems):
         lines.in_block = 0
         widths = [widths[-1], *(len(row) for row in rows[-2:])]
+        if lines.has_quotes:
+            _report_swallowed(rows, done, reading.separator, problems)
         has_text = any(map(str.strip, rows[-1]))
         yield range(done + 1, done + len(rows) + 1), rows
         done += len(rows)
     if len(widths) > 1 and lines.ends_mid_line and has_text and widths[-1] < widths[-2] == len(reading.header.cells):
         problems.invalid(_CUT_OFF, done)
+
+
+def _report_swallowed(rows: list[Row], before: int, separator: str, problems: Problems) -> None:
+    """Two stray quotation marks in one column make a single cell of everything between them."""
+    if "\n" not in "".join(chain.from_iterable(rows)):
+        return
+    for number, row in enumerate(rows, before + 1):
+        for column, cell in enumerate(row):
+            if "\n" in cell:
+                after = cell.partition("\n")[0].split(separator)[1:]
+                ahead = cell.rpartition("\n")[2].split(separator)[:-1]
+                fits = (len(ahead), len(after)) == (column, len(row) - column - 1)
+                if fits and any(map(_FIGURE.fullmatch, (*ahead, *after))):
+                    problems.invalid("A stray quotation mark joins this row to those below it. Remove it.", number)
 
 
 def _framed_reading(head: list[str], layout: Layout) -> _Reading:

@@ -9,12 +9,14 @@ from stockpost.rules.quantities import to_text
 
 _WORDS = (
     r"(?:grand |sub-? ?)?totals?|total (?:general|geral)|totales|sum|(?:gesamt|zwischen|end)?summe|gesamt"
-    r"|(?:gesamt)?ergebnis|suma|soma|[合总小共]\s*计|汇总"
+    r"|(?:gesamt)?ergebnis|suma|soma|[合总小共]\s*计|汇总|总数量?|gesamt(?:bestand|menge)|(?:report|page|overall) total"
+    r"|(?:grand )?total (?:qty\.?|quantity|stock|units|items|inventory|on hand|count)"
+    r"|(?:(?:sub-?)?total|(?:zwischen)?summe) (?:warehouse|plant|location|lager|lagerort|werk) .+"
 )
 LABEL = re.compile(rf"\*+(?: .*)?|(?:{_WORDS})(?: ?[:：].*| \(.*| for .*)?", re.IGNORECASE | re.DOTALL)
 # Excel labels a subtotal with what it groups by.
 SUBTOTAL = re.compile(r"(.+) (?:total|ergebnis|汇总)", re.IGNORECASE)
-_STEMS = ("*", "total", "sum", "soma", "gesamt", "ergebnis", "计", "汇总")
+_STEMS = ("*", "total", "sum", "soma", "gesamt", "ergebnis", "计", "总")
 
 
 def may_hold_label(cells: list[str]) -> bool:

@@ -14,16 +14,23 @@ def _keys(headings: str) -> frozenset[str]:
     return frozenset(map(key, headings.split(",")))
 
 
+def _numbered(nouns: str) -> frozenset[str]:
+    return frozenset(noun + end for noun in _keys(nouns) for end in ("id", "no", "nr", "number", "nummer", "code"))
+
+
 DECIMAL_POINT_QUANTITIES = _keys(
     "quantity, qty, quantity (pcs), qty (pcs), on hand, on hand (current), quantity on hand, qty on hand, on hand qty,"
     "on hand quantity, stock on hand, qoh, stock qty, stock quantity, stock level, in stock, quantity in stock,"
     "current stock, count, counted, counted quantity, inventory quantity, variant inventory qty, unrestricted,"
     "unrestr., unrestricted use, unrestricted stock, unrestricted-use stock, unrestricted qty, 数量, 库存, 库存量,"
+    "counted qty, qty counted, count qty, physical count, physical qty, physical quantity, actual qty, actual quantity,"
+    "actual count, stock count, 盘点数量, 实盘数量, 实际数量,"
     "库存数量, 即时库存, 现存量, 结存数量, 非限制使用的库存, 非限制库存, 非限制使用, 未限制, 库存量(基本单位)"
 )
 _OTHER_QUANTITIES = _keys(
     "stock, labst, clabs, menge, bestand, lagerbestand, bestandsmenge, anzahl, stückzahl, frei verwendbar, frei verw.,"
     "frei verwendb., cantidad, cant., existencia, existencias, libre utilización, libre utiliz., libre util.,"
+    "istbestand, istmenge, zählmenge, gezählt, conteo, cantidad contada, contagem, quantidade contada,"
     "quantidade, qtd, qtde, estoque, saldo, utilização livre, utiliz. livre, livre utilização"
 )
 
@@ -64,10 +71,8 @@ HEADINGS: dict[str, list[frozenset[str]]] = {
         _keys("state, stock state, stock type, stock status, bestandsart, tipo de stock, tipo de estoque, 库存状态")
     ],
     "lot": [
-        _keys(
-            "lot, lot number, lot no, lot code, batch, batch number, batch no, lot/batch, batch/lot, charg, charge,"
-            "chargennummer, lote, número de lote, 批号, 批次, 批次号"
-        )
+        _keys("lot, batch, lot/batch, batch/lot, lot/serial, charg, charge, lote, número de lote, 批号, 批次, 批次号")
+        | _numbered("lot, batch, lot/batch, batch/lot, lot/serial, chargen")
     ],
     "unit": [
         _keys("库存主单位, base unit of measure, base unit, bun, meins, basismengeneinheit, basis-me, bme, umb"),
@@ -76,6 +81,7 @@ HEADINGS: dict[str, list[frozenset[str]]] = {
             "unidad de medida base, unidade, unidade de medida, unid. medida básica, um, 单位, 计量单位, 库存单位,"
             "基本单位, 基本计量单位"
         ),
+        _keys("units"),
     ],
     "description": [
         _keys(
@@ -92,17 +98,24 @@ HEADINGS: dict[str, list[frozenset[str]]] = {
             "verfallsdatum/mhd, mhd, caducidad, fecha de caducidad, validade, data de validade, 有效期至, 到期日"
         )
     ],
-    "plant": [_keys("plant, plnt, werks, werk, centro, ce., cen., 工厂")],
+    "plant": [_keys("plant, plnt, werks, werk, centro, ce., cen., 工厂") | _numbered("plant, werks")],
     "warehouse": [
-        _keys("warehouse code, source code, 仓库编码, 仓库代码"),
+        _keys("source code, 仓库编码, 仓库代码") | _numbered("warehouse, whse, wh, lager"),
         _keys(
-            "warehouse, warehouse name, whse, storage location, stor. location, stor. loc., sloc, lgort, ship node,"
+            "warehouse, warehouse name, whse, wh, storage location, storage loc., stor. location, stor. loc., sloc,"
+            "lgort, ship node,"
             "lager, lagerort, lort, almacén, alm., bodega, depósito, dep., armazém, 仓库, 仓库名称, 库存地点, 存储位置"
         ),
-        _keys("location, site, store, standort"),
+        _keys("location, location name, site, site name, store, store name, standort")
+        | _numbered("location, site, store"),
     ],
     "product": [_keys("handle"), _keys("title, product, product name, product title")],
 }
+
+# Each may name the part, or its line number, its name or what it is made of.
+LOOSE_PARTS = _keys("material") | HEADINGS["part"][2] | HEADINGS["part"][3]
+# Only their cells tell whether these are of the stock's state.
+LOOSE_STATES = _keys("status, type, condition, quality status, inventory status, zustand, estado, situação, 状态")
 
 # Stock that has no state here.
 LEFT_OUT = _keys(
@@ -118,7 +131,7 @@ SHOPIFY = VARIANT_OPTIONS | _keys(
     "unavailable, committed, available"
 )
 # Amounts of money show which decimal mark a file uses.
-MONEY = re.compile("value|price|cost|wert|preis|valor|precio|preco|金额|单价")
+MONEY = re.compile("value|price|(?<!centrode)cost(?!cent)|wert|preis|valor|precio|preco|金额|单价")
 
 KNOWN = frozenset().union(*(rank for ranks in HEADINGS.values() for rank in ranks))
 STATES = {

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -22,11 +22,15 @@ from stockpost.formats.layout import Layout
 from stockpost.formats.problems import Problems, Unreadable, ambiguity, listed, quoted, refusal
 from stockpost.formats.safe_xml import Element, attributes
 from stockpost.formats.stock_file import MAX_BYTES, MAX_ROWS
-from stockpost.formats.tables import Block, Figure, Row, Table, in_blocks
+from stockpost.formats.tables import Block, Day, Figure, Row, Table, in_blocks
 
 _MAX_TEXT_BYTES = 256 * 1024**2
 _MAX_INDEX_BYTES = 16 * 1024**2
 _MAX_SHEETS = 256
+_LAST_DAY = 2_957_000  # late in the year 9999, from either day zero
+# The second and third ranges are those of East Asian editions.
+_BUILT_IN_DATES: dict[str | None, str] = {str(id): "d" for id in chain(range(14, 23), range(27, 37), range(50, 59))}
+_LITERALS = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].|standard', re.IGNORECASE)
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
@@ -36,6 +40,7 @@ class _Workbook:
     texts: list[str]
     digits: dict[str | None, int]
     """For each style that pads a number with zeros, to how many digits."""
+    date_styles: set[str]
     day_zero: date
 
 
@@ -50,10 +55,12 @@ def open_workbook(path: Path, layout: Layout) -> Table:
         parts = {link["Id"]: posixpath.normpath(posixpath.join("/xl", link["Target"]))[1:] for link in links}
         by_type = {link["Type"].rpartition("/")[2]: parts[link["Id"]] for link in links}
         from_1904 = any(found.get("date1904") in ("1", "true") for found in index.iter("{*}workbookPr"))
+        formats = _formats(_small_part(archive, by_type["styles"])) if "styles" in by_type else {}
         book = _Workbook(
             path,
             _shared_texts(archive, by_type["sharedStrings"]) if "sharedStrings" in by_type else [],
-            _padded_styles(_small_part(archive, by_type["styles"])) if "styles" in by_type else {},
+            {style: len(code) for style, code in formats.items() if re.fullmatch("0{2,40}", code)},
+            {style for style, code in formats.items() if re.search("[dmy]", _LITERALS.sub("", code[:255]).lower())},
             date(1904, 1, 1) if from_1904 else date(1899, 12, 30),
         )
         sheets = _sheets_to_try(list(map(attributes, index.iter("{*}sheet"))), layout)
@@ -85,10 +92,12 @@ def _shared_texts(archive: ZipFile, name: str) -> list[str]:
     raise refusal("too_large", "The workbook holds more than 256 MiB or 5,000,000 different texts. Save it as CSV.")
 
 
-def _padded_styles(styles: Element) -> dict[str | None, int]:
-    formats = {found.get("numFmtId"): found.get("formatCode") or "" for found in styles.iter("{*}numFmt")}
-    codes = (formats.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(number): len(code) for number, code in enumerate(codes) if re.fullmatch("0{2,40}", code)}
+def _formats(styles: Element) -> dict[str, str]:
+    """Each style's number format."""
+    own = {found.get("numFmtId"): found.get("formatCode") or "" for found in styles.iter("{*}numFmt")}
+    formats = _BUILT_IN_DATES | own
+    used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(number): formats.get(style.get("numFmtId"), "") for number, style in used}
 
 
 def _sheets_to_try(sheets: list[dict[str, str]], layout: Layout) -> list[dict[str, str]]:
@@ -176,6 +185,9 @@ def _value(book: _Workbook, cell: Element) -> str:
         return "TRUE" if text == "1" else "FALSE"
     if kind not in (None, "n"):
         return text
+    if book.date_styles and cell.get("s") in book.date_styles and float(text) >= 1:
+        days = int(float(text))
+        return Day(book.day_zero + timedelta(days) if days < _LAST_DAY else date.max)
     if not text.isdigit() or len(text) > 15:
         text = _as_shown(float(text))
     if not text.isdigit():
