@@ -60,7 +60,7 @@ def _stage_sqlite(connection, rows):
 def _stage_postgres(connection, rows):
     connection.execute("SET jit = off; SET work_mem = '32MB'")
     with connection.cursor().copy("COPY load_rows FROM STDIN (FORMAT BINARY)") as copy:
-        copy.set_types(["int8", "text", "text", "text", "int4", "int8"])
+        copy.set_types(["int8", "text", "text", "text", "int8", "int8"])
         for row in rows:
             copy.write_row(row)
     connection.execute("ANALYZE load_rows, positions")  # or the planner may make the joins quadratic

@@ -117,3 +117,13 @@ def test_a_partner_may_withdraw_its_own_load_but_approve_none(site):
     assert [site.erp.post(f"{path}/approve").status_code, other.post(f"{path}/cancel").status_code] == [403, 403]
     assert site.erp.post(f"{path}/cancel").json()["state"] == "cancelled"
     assert site.supervisor.post("/v1/loads/none/cancel").status_code == 404
+
+
+def test_the_last_of_repeated_rows_is_the_last_sent_not_the_last_repaired(site):
+    group, new = site.group(), site.code("NEW")
+    site.batch(group, 1, {"part": new, "quantity": 1})
+    site.batch(group, 2)
+    site.admin.posts("part.upsert", number=new)
+    site.eof(group, batches=2)
+    site.decide(site.reaches(group, "held"), "approve", repeats="last")
+    assert site.on_hand() == "2"

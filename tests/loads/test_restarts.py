@@ -124,3 +124,13 @@ def test_what_happens_while_a_large_load_is_compared_is_not_lost(new_database, t
         site.reaches(load["group"], "applied")
         assert (site.on_hand(changed), site.on_hand(same)) == ("50", "10")
         assert server.verify().returncode == 0
+
+
+def test_the_wait_starts_again_at_a_first_batch_that_comes_long_after_its_eof(own_server):
+    site = Site(own_server)
+    group = site.group()
+    site.eof(group)
+    site.reaches(group, "held")
+    site.batch(group, 7)
+    assert site.load(group)["state"] == "waiting"
+    site.reaches(group, "applied")

@@ -108,3 +108,44 @@ def test_only_an_admin_changes_settings_and_a_partner_reads_only_its_own(site):
     for wrong in ({"scope": "all"}, {"lag": 1}, {"eof_root": "Items"}, {"layout": {"sheet": "\0"}}):
         assert site.admin.patch(path, json=wrong).status_code == 400
     assert site.admin.patch("/v1/partners/none", json={}).status_code == 404
+
+
+def test_a_whole_file_that_is_blocked_is_answered_with_the_reason(site):
+    refused = site.sterling(f"<Inventory>{site.items_xml(None, item_xml(site.code('NONE'), 7))}</Inventory>")
+    assert (refused.status_code, refused.json()["code"]) == (422, "unknown_part")
+
+
+def test_a_file_that_returns_to_an_earlier_picture_is_no_redelivery(site):
+    for quantity in (5, 6, 5):
+        site.sterling(f"<Inventory>{site.items_xml(None, item_xml(site.part, quantity))}</Inventory>")
+        assert site.on_hand() == str(quantity)
+
+
+def test_what_may_be_meant_as_a_level_is_never_added(site):
+    for flag, kind in (('ApplyDifferences="N"', ""), ('CompleteInventoryFlag="Y"', ""), ("", 'AdjustmentType="ABS"')):
+        item = f'<Item ItemID="{site.part}" Quantity="100" {kind}/>'
+        assert site.sterling(site.items_xml(None, item, attributes=flag), key=flag + kind).status_code in (400, 422)
+    assert site.on_hand() == "100"
+
+
+def test_an_edit_keeps_the_letters_of_a_batch_in_another_encoding(site):
+    part, group = site.code("café"), site.group()
+    site.admin.posts("warehouse.upsert", code=site.warehouse, organization="ACME")
+    site.admin.posts("part.upsert", number=part)
+    batch = '<?xml version="1.0" encoding="ISO-8859-1"?>' + site.items_xml(group, item_xml(part, 3, "WRONG"))
+    site.retry(site.sterling(batch.encode("latin-1")).json()["transaction"], batch.replace("WRONG", "ACME"))
+    site.eof(group, batches=1)
+    assert site.on_hand(part) == "3"
+
+
+def test_a_supply_is_mapped_in_any_letter_case(site):
+    site.settings(supplies={"intransit": None})
+    assert site.sterling(site.items_xml(site.group(), item_xml(site.part, 3, supply="InTransit"))).status_code == 200
+
+
+def test_a_row_with_no_stock_does_not_decide_that_a_new_part_has_no_lots(site):
+    new = site.code("NEW")
+    site.settings(unknown_parts="create")
+    site.picture({"part": new, "quantity": 0})
+    site.picture({"part": new, "quantity": 5, "lot": "A"}, {"part": new, "quantity": 6, "lot": "B"})
+    assert [lot["on_hand"] for lot in site.admin.stock(site.warehouse, new)["lots"]] == ["5", "6"]

@@ -156,3 +156,26 @@ def test_a_layout_saved_with_the_partner_reads_its_next_file(site):
     site.uploads(f"part;Zahl\n{site.part};2.345\n")
     assert site.on_hand() == "2345"
     assert "warehouse" not in site.erp.read(f"partners/{site.erp.name}")["layout"]
+
+
+def test_the_parts_of_a_corrected_upload_do_not_set_off_the_mistaken_one(site):
+    new = site.code("NEW")
+    [mistaken] = site.uploads(csv((new, 1)), scope="complete")
+    corrected = site.upload(csv((new, 2)), create_parts="true").json()
+    site.reaches(mistaken["group"], "held")
+    assert (site.on_hand(), site.on_hand(new), mistaken["id"] in corrected["notes"][0]) == ("100", "2", True)
+
+
+def test_a_list_of_one_warehouse_is_not_loaded_into_another(site):
+    other = site.add_warehouse()
+    file = csv((other, site.part, 5), heading="Warehouse,Part,Qty")
+    assert (site.upload(file).json()["code"], site.on_hand()) == ("ambiguous_file", "100")
+    site.uploads(file, where=f"Warehouse={other}")
+    assert site.on_hand() == "5"
+    assert site.upload(file, where=["Warehouse=A", "Warehouse=B"]).json()["code"] == "invalid_request"
+
+
+def test_the_command_says_which_columns_it_read(site):
+    path = site.saved(csv((site.part, 5, "x"), heading="SKU,Qty,Bin"))
+    printed = site.command(path, "--warehouse", site.warehouse, "--scope", "partial").stdout
+    assert printed.startswith("Columns: part=SKU, quantity=Qty. Not used: Bin.\n")

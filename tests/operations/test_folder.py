@@ -209,3 +209,11 @@ def test_another_node_finishes_a_frozen_nodes_file_before_the_next(cluster, tmp_
             assert [each["key"] for each in sent_by(plant, plant.erp)] == keys
             assert frozen.stop() == other.stop() == 0
     assert len(list(folder.glob("done/*"))) == 2 * len(keys)
+
+
+def test_a_bare_switch_in_a_marker_counts(plant, folder):
+    (folder / "trial.csv").write_text(f"part,quantity\n{plant.part},5\n")
+    (folder / "trial.csv.ready").write_text(
+        f"warehouse={plant.warehouse}\nscope=partial\ndry_run\nd41d8cd9 trial.csv\n"
+    )
+    assert (result_of(folder, "trial.csv")[0]["items"][0]["state"], plant.on_hand()) == ("cancelled", "0")

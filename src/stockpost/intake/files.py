@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 
 import structlog
 from msgspec import Raw, Struct, json
+from msgspec.structs import asdict
+from sqlalchemy import select
 
 from stockpost.engine.submissions import CONTENT_KEY, Answer, Submission, from_json, from_sterling, refusal_of
 from stockpost.formats.files import StockFile, read_file
@@ -19,16 +21,17 @@ from stockpost.formats.problems import Unreadable
 from stockpost.hub import Hub
 from stockpost.loads import uploads
 from stockpost.loads.partners import PartnerSettings, find_settings, settings_of, unknown_partner
-from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN
+from stockpost.loads.records import OPEN
 from stockpost.loads.slicing import Slice, Slicer
 from stockpost.loads.upload_options import UploadOptions, read_options
 from stockpost.reading.listing import Item
 from stockpost.reading.loads import loads_by_id
-from stockpost.rules.load_messages import LoadFile, file_document
-from stockpost.rules.refusals import COMPLETED, Refusal
+from stockpost.rules.load_messages import LoadFile
+from stockpost.rules.refusals import COMPLETED, FAILED, Refusal
 from stockpost.rules.senders import OFFICE, Sender
 from stockpost.store.journal import now
-from stockpost.store.transactions import Transaction
+from stockpost.store.schema.stock import warehouses
+from stockpost.store.transactions import Transaction, find_transaction
 
 __all__ = ["UploadOptions", "Uploaded", "read_options", "send_sterling", "upload"]
 
@@ -39,6 +42,7 @@ _RUN_ROWS = 10_000  # for one commit; the next run is read meanwhile
 _MESSAGE_ROWS = 100  # a message costs about as much as this many rows
 _RUNS_IN_FLIGHT = 2
 _GROUPS_A_JOB = 100
+_WAREHOUSES = select(warehouses.c.code)
 _PARSED_INLINE = 256 * 1024  # bytes
 
 
@@ -46,9 +50,11 @@ class Uploaded(Struct):
     transaction: Transaction
     replayed: bool
     loads: list[Item]  # a large one is still `waiting`
-    notes: list[str]
-    errors: list[Item]
-    error_count: int
+    outcome: uploads.Outcome
+
+    def shown(self) -> Item:
+        told = {name: value for name, value in asdict(self.outcome).items() if name not in ("upload", "loads")}
+        return {"items": self.loads, "transaction": self.transaction.id, **told}
 
 
 async def upload(hub: Hub, sender: Sender, path: Path, options: UploadOptions, key: str | None = None) -> Uploaded:
@@ -70,11 +76,13 @@ async def upload(hub: Hub, sender: Sender, path: Path, options: UploadOptions, k
         replace = partial(uploads.replace_blocked, upload=transaction, digest=digest, at_most=_GROUPS_A_JOB)
         while not options.dry_run and await hub.write(replace):
             pass
+        if options.create_parts and not options.dry_run:
+            outcome.notes = await hub.write(partial(uploads.hold_blocked, upload=transaction))
         sending = _Sending(hub, sender, transaction, outcome)
         async with _slots(hub):
             await sending.run(lambda: read_file(path, layout), options, digest, creates)
     loads = await hub.read(lambda link: loads_by_id(link, outcome.loads or []))
-    return Uploaded(transaction, answer.replayed, loads, outcome.notes, outcome.errors, outcome.error_count)
+    return Uploaded(transaction, answer.replayed, loads, outcome)
 
 
 async def send_sterling(hub: Hub, sender: Sender, key: str | None, payload: bytes) -> Answer:
@@ -86,25 +94,22 @@ async def send_sterling(hub: Hub, sender: Sender, key: str | None, payload: byte
             submission = await _read_sterling(sender, key, payload, eof_root)
     if submission:
         return await hub.send(submission)
-    key = key or await _content_key(hub, sender, hashlib.sha256(payload).hexdigest())
+    sha256 = hashlib.sha256(payload).hexdigest()
+    key = key or await hub.read(lambda link: uploads.content_key(link, sender.name, sha256, CONTENT_KEY, now()))
     with TemporaryDirectory() as folder:
         path = Path(folder, "inventory.xml")
         await asyncio.to_thread(path.write_bytes, payload)
         uploaded = await upload(hub, sender, path, UploadOptions(), key)
+    for id in dict.fromkeys(error["transaction"] for error in uploaded.outcome.errors):
+        batch = await hub.read(partial(find_transaction, id=id))
+        if batch and batch.status in FAILED:
+            return Answer(batch, uploaded.replayed)
     return Answer(uploaded.transaction, uploaded.replayed)
 
 
 async def _read_sterling(sender: Sender, key: str | None, payload: bytes, eof_root: str) -> Submission | None:
     read = partial(from_sterling, sender, key, payload, eof_root)
     return read() if len(payload) < _PARSED_INLINE else await asyncio.to_thread(read)
-
-
-async def _content_key(hub: Hub, sender: Sender, sha256: str) -> str:
-    """The same file within the hour is a redelivery. Later it is a new picture, in which nothing has changed."""
-    since = now() - LATE_BATCH_WINDOW
-    recent = await hub.read(lambda link: uploads.recent_key(link, sender.name, file_document(sha256), since))
-    is_from_content = recent and recent.startswith(CONTENT_KEY)
-    return recent if recent and is_from_content else f"{CONTENT_KEY}{sha256}:{now() // LATE_BATCH_WINDOW}"
 
 
 async def _settings(hub: Hub, sender: Sender, partner: str | None) -> PartnerSettings:
@@ -121,14 +126,16 @@ class _Sending:
     def __init__(self, hub: Hub, sender: Sender, transaction: Transaction, outcome: uploads.Outcome) -> None:
         self._hub, self._sender, self._transaction, self._outcome = hub, sender, transaction, outcome
         self._in_flight: deque[asyncio.Future[list[Answer]]] = deque()
-        self._columns: dict[str, str] = {}
 
     async def run(self, open: Callable[[], StockFile], options: UploadOptions, digest: str, creates: bool) -> None:
         loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, "upload")
         failures, slicer = self._hub.engine.failures, None
         try:
             file = await loop.run_in_executor(thread, open)
-            self._columns = file.columns
+            self._outcome.columns = file.columns
+            self._outcome.unused_columns = [name for name in file.headings if name not in file.columns.values()]
+            if file.columns.keys() & {"plant", "warehouse"}:
+                file.known_warehouses = await self._hub.read(lambda link: set(link.execute(_WAREHOUSES).scalars()))
             slicer = Slicer(file, options, self._transaction.id, digest, creates)
             runs = _runs(self._sender, slicer.slices())
             while run := await loop.run_in_executor(thread, lambda: next(runs, None)):
@@ -143,14 +150,14 @@ class _Sending:
         await self._collect(0)
         if options.dry_run and self._outcome.errors:
             await self._withdraw(slicer.groups, "It was a dry run.", ("blocked",))
-        self._outcome.notes, groups = file.notes, slicer.groups
+        self._outcome.notes, groups = self._outcome.notes + file.notes, slicer.groups
         await self._hub.write(lambda journal: uploads.finish(journal, self._transaction, self._outcome, groups))
 
     async def _collect(self, leave: int) -> None:
         while len(self._in_flight) > leave:
             for transaction in map(_stored, await self._in_flight.popleft()):
                 if transaction.type == "load.batch" and transaction.error:
-                    await asyncio.to_thread(self._outcome.add_errors, transaction, self._columns)
+                    await asyncio.to_thread(self._outcome.add_errors, transaction)
 
     async def _withdraw(self, groups: list[str], reason: str, states: tuple[str, ...]) -> None:
         for start in range(0, len(groups), _GROUPS_A_JOB):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import structlog
 from msgspec import json, structs
@@ -23,6 +23,7 @@ from stockpost.intake import doors, files
 from stockpost.intake.completeness import is_json, kind_of
 from stockpost.intake.inbox import ABANDONED_AFTER, Claim, Inbox
 from stockpost.intake.lines import LONGEST_LINE, answer_line, problem
+from stockpost.loads.upload_options import SWITCHES
 from stockpost.rules.decoding import BOM, printable
 from stockpost.rules.messages import MAX_BYTES
 from stockpost.rules.refusals import COMPLETED, Refusal
@@ -156,16 +157,17 @@ async def _post_list(hub: Hub, sender: Sender, claim: Claim, source: IO[bytes], 
             return await _refuse(hub, sender, claim, b"", refusal, result)
         result.write(_encode_lines([problem(refusal.as_error())]))
         return False
-    shown: dict[str, Any] = {"items": done.loads, "transaction": done.transaction.id, "notes": done.notes}
-    result.write(_encode_lines([shown | {"errors": done.errors, "error_count": done.error_count}]))
-    return not done.error_count
+    result.write(_encode_lines([done.shown()]))
+    return not done.outcome.error_count
 
 
 def _options(claim: Claim, modified_at: datetime) -> files.UploadOptions:
-    """From the marker's NAME=VALUE lines. Other lines, such as a checksum, are the sender's own business."""
+    """From the marker's NAME=VALUE lines and switches. Other lines, such as a checksum, are the sender's own."""
     text = claim.options.read_text("utf-8-sig", "replace") if claim.options.exists() else ""
-    pairs = [line.partition("=") for line in text.splitlines() if "=" in line]
-    options = files.read_options((name.strip(), value.strip()) for name, _, value in pairs)
+    lines = [line.strip().removeprefix("--").partition("=") for line in text.splitlines()]
+    options = files.read_options(
+        (name.strip(), value.strip()) for name, sign, value in lines if sign or name.replace("-", "_") in SWITCHES
+    )
     return structs.replace(options, name=options.name or _name(claim), modified_at=options.modified_at or modified_at)
 
 

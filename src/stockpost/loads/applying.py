@@ -27,7 +27,7 @@ REASONS = {
     "empty": "The load is complete, and lists nothing.",
     "scope_unknown": "The load does not say whether it is complete, and stocked positions are missing from it.",
     "mass_zeroing": "The load would zero over 20% of the stocked positions.",
-    "preview": "The sender asked only for the differences.",
+    "preview": "The sender asked only for the differences, or has uploaded another file since.",
     "internal_error": "Stockpost failed while applying the load. The log has the cause.",
 }
 

@@ -3,7 +3,7 @@
 from msgspec import json
 
 from stockpost.loads import applying, late_news
-from stockpost.loads.checking import Checked, as_columns, check
+from stockpost.loads.checking import CREATE_ALL, Checked, as_columns, check
 from stockpost.loads.partners import find_settings, settings_in, unknown_partner
 from stockpost.loads.records import OPEN, Load, open_load, save
 from stockpost.rules.lines import unknown_warehouse
@@ -35,12 +35,15 @@ def stage(journal: Journal, message: LoadBatch | ColumnBatch, arrival: Arrival) 
         errors.insert(0, unknown_warehouse(message.warehouse))
     warehouse = stored or Warehouse(message.warehouse, organization=_organization(columns))
     journal.books.write()  # parts that this commit has only just created
-    checked = check(journal.link, columns, warehouse, settings, "create" if creates else settings.unknown_parts, errors)
+    checked = check(
+        journal.link, columns, warehouse, settings, CREATE_ALL if creates else settings.unknown_parts, errors
+    )
     if load.state == "applied":
         _require_unlisted(journal, load, checked)
 
     _join(load, message, partner, arrival, checked, len(columns.parts))
-    seq, batch = load.seq, load.batches
+    # Where the last of repeated rows is kept, that is the last to arrive, not the last to be repaired.
+    seq, batch = load.seq, load.batches if isinstance(message, FileBatch) else arrival.seq
     rows = [(seq, part, lot, state, batch, total) for (part, lot, state), total in checked.totals.items()]
     journal.insert(load_rows, rows)
     if checked.expiries:
@@ -116,6 +119,8 @@ def _join(
     if load.state == "applied":
         return
     load.warehouse, load.partner, load.scope = message.warehouse, partner, load.scope or message.scope
+    if load.batches == 1 and load.eof_seq and load.wait_until and load.wait_until <= arrival.seq:
+        load.wait_until += arrival.seq - load.eof_seq  # its EOF came long before, and the other batches may follow
     load.apply = load.apply and message.apply
     load.decided_by = None  # nobody has approved these rows
     states = {key[2] for key in checked.totals}.union(load.states)

@@ -17,6 +17,7 @@ from stockpost.rules.refusals import Refusal, refuse_if_any
 from stockpost.store.link import Link
 from stockpost.store.schema.stock import parts as parts_table
 
+CREATE_ALL = "create_all"  # asked for with a file, as opposed to a partner's standing `create`
 _COUNTING = ("unit", "decimals", "packs", "lot_tracked")
 _decode_kinds = json.Decoder(list[tuple[str, int, str, bool, list[str]]], strict=False).decode
 
@@ -64,7 +65,11 @@ def check(
         else columns.units
     )
     parts = _fetch_kinds(link, numbers)
-    new_parts = _new_parts(numbers, units, columns, parts, settings) if unknown_parts == "create" else {}
+    new_parts = _new_parts(numbers, units, columns, parts, settings) if unknown_parts.startswith("create") else {}
+    if new_parts and unknown_parts != CREATE_ALL:
+        # A row with no stock does not show whether its part comes in lots, and that is fixed once the part has moved.
+        stocked = {number for number, quantity in zip(numbers, columns.millionths, strict=True) if quantity}
+        new_parts = {number: part for number, part in new_parts.items() if part.lot_tracked or number in stocked}
     parts |= new_parts
 
     @cache
@@ -88,7 +93,7 @@ def check(
         try:
             if place != last_place:
                 state, last_place = state_for(*place), place
-            if state is None or (part is None and unknown_parts == "skip"):
+            if state is None or (part is None and unknown_parts != "block"):
                 skipped += 1
             elif part is None:
                 raise unknown_part(number)

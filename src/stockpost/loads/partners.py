@@ -42,9 +42,10 @@ class PartnerSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def state_of(self, supply: str) -> str | None:
         """`TYPE/CLASS` may be mapped as it is, or by its type alone."""
-        for name in (supply, supply.partition("/")[0]):
-            if name in self.supplies:
-                return self.supplies[name]
+        mapped = {name.upper(): state for name, state in self.supplies.items()}
+        for name in (supply.upper(), supply.upper().partition("/")[0]):
+            if name in mapped:
+                return mapped[name]
         raise Refusal(
             "unmapped_supply",
             "Supply {supply} is not mapped. In the partner's settings, map it to a state or leave it out.",

@@ -12,7 +12,7 @@ from stockpost.rules.messages import Code, Instant, Text
 from stockpost.rules.refusals import Refusal
 
 _REPEATED = ("where", "column", "warehouse_from")
-_SWITCHES = ("create_parts", "dry_run", "preview", "sum_repeats", "skip_blank_parts")
+SWITCHES = ("create_parts", "dry_run", "preview", "sum_repeats", "skip_blank_parts")
 
 
 class UploadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,7 +53,7 @@ def read_options(parameters: Iterable[tuple[str, str]]) -> UploadOptions:
     given: dict[str, Any] = {}
     for spelling, value in parameters:
         name = spelling.replace("-", "_")
-        if name in _SWITCHES:
+        if name in SWITCHES:
             given[name] = value in ("", "on") or value
         elif value and name in _REPEATED:
             given.setdefault(name, []).append(value)
@@ -70,7 +70,10 @@ def read_options(parameters: Iterable[tuple[str, str]]) -> UploadOptions:
 def _pairs(option: str, texts: list[str]) -> dict[str, str]:
     if not all("=" in text for text in texts):
         raise _invalid(f"`{option}` is written NAME=VALUE")
-    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in texts)}
+    pairs = [(name.strip(), value.strip()) for name, _, value in (text.partition("=") for text in texts)]
+    if len(dict(pairs)) < len(set(pairs)):
+        raise _invalid(f"`{option}` gives one name two values")
+    return dict(pairs)
 
 
 def _invalid(problem: str) -> Refusal:

@@ -7,7 +7,8 @@ from msgspec import Struct, json
 from sqlalchemy import select
 
 from stockpost.loads import cancelling
-from stockpost.loads.records import OPEN, loads_of_groups
+from stockpost.loads.records import LATE_BATCH_WINDOW, OPEN, find_load, loads_of_groups, loads_where, save
+from stockpost.rules.load_messages import file_document
 from stockpost.rules.refusals import REJECTED, Refusal
 from stockpost.store.journal import Journal
 from stockpost.store.link import Link
@@ -17,6 +18,7 @@ from stockpost.store.schema.transactions import transactions
 from stockpost.store.transactions import Transaction
 
 MAX_ERRORS = 1000
+_MOST_NOTES = 20
 _COLUMN_OF = {
     "unknown_part": "part",
     "lot_required": "lot",
@@ -34,14 +36,16 @@ class Outcome(Struct):
     notes: list[str] = []
     errors: list[dict[str, Any]] = []  # the first of the rows that block its loads
     error_count: int = 0
+    columns: dict[str, str] = {}  # the heading that each role was read from
+    unused_columns: list[str] = []
 
-    def add_errors(self, batch: Transaction, columns: dict[str, str]) -> None:
+    def add_errors(self, batch: Transaction) -> None:
         error = json.decode(batch.error or "")
         # A row with several quantity columns is checked once for each.
         found = {(each["detail"], each.get("row")): each for each in error["errors"] or [error]}
         self.error_count += len(found)
         for each in list(found.values())[: MAX_ERRORS - len(self.errors)]:
-            column = columns.get(_COLUMN_OF.get(each["code"], ""))
+            column = self.columns.get(_COLUMN_OF.get(each["code"], ""))
             self.errors.append(each | {"transaction": batch.id} | ({"column": column} if column else {}))
 
 
@@ -69,6 +73,17 @@ def replace_blocked(journal: Journal, upload: Transaction, digest: str, at_most:
     return len(groups) == at_most
 
 
+def hold_blocked(journal: Journal, upload: Transaction) -> list[str]:
+    """The parts that this upload creates may wake an attempt that its sender has since corrected. Returns notes."""
+    own = (unindexed(loads.c.sender) == upload.sender, loads.c.file.is_not(None), loads.c.seq < upload.seq)
+    earlier = loads_where(journal.link, loads.c.state == "blocked", *own)
+    for load in earlier:
+        load.apply = False
+        save(journal, load)
+    note = "Your earlier upload for {0.warehouse} is blocked, and will need approval if it clears: load {0.id}."
+    return [note.format(load) for load in earlier[:_MOST_NOTES]]
+
+
 def reject(journal: Journal, upload: Transaction, refusal: Refusal) -> None:
     """Final, because the file is not kept: a corrected one is another upload."""
     error = refusal.as_error()
@@ -88,10 +103,23 @@ def restored(error: dict[str, Any]) -> Refusal:
     return refusal
 
 
-def recent_key(link: Link, sender: str, document: str, since: int) -> str | None:
-    """The key under which this sender last uploaded this file."""
-    found = select(transactions.c.key).where(
-        transactions.c.document == document, transactions.c.seq > since, unindexed(transactions.c.sender) == sender
+def content_key(link: Link, sender: str, sha256: str, prefix: str, now: int) -> str:
+    """The same file within the hour is a redelivery, unless another picture of its warehouses came between."""
+    row = transactions.c
+    same = select(row.seq, row.key, row.result).where(
+        row.document == file_document(sha256), unindexed(row.sender) == sender, row.endpoint.is_(None)
     )
-    key: str | None = link.value(found.order_by(transactions.c.seq.desc()).limit(1))
-    return key
+    last = link.one(same.order_by(row.seq.desc()).limit(1))
+    if last and last.key.startswith(prefix) and last.seq > now - LATE_BATCH_WINDOW:
+        ids = json.decode(last.result, type=Outcome).loads if last.result else None
+        if not any(_is_followed(link, id) for id in ids or ()):
+            return str(last.key)
+    return f"{prefix}{sha256}:{last.seq if last else 0}"
+
+
+def _is_followed(link: Link, id: str) -> bool:
+    load = find_load(link, id)
+    if load is None:
+        return False
+    later = (loads.c.warehouse == load.warehouse, loads.c.seq > load.seq, unindexed(loads.c.sender) == load.sender)
+    return link.one(select(loads.c.seq).where(*later).limit(1)) is not None

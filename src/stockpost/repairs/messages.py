@@ -1,5 +1,6 @@
 """Putting failed messages back in line, or giving them up. The caller has checked the right to."""
 
+import re
 from collections.abc import Sequence
 
 from sqlalchemy import update
@@ -15,6 +16,8 @@ from stockpost.store import outcomes
 from stockpost.store.journal import Journal
 from stockpost.store.schema.transactions import transactions
 from stockpost.store.transactions import Transaction, fetch_transactions
+
+_DECLARED_ENCODING = re.compile(rb"""\A([^<]*<\?xml[^>]*?encoding\s*=\s*["'])(?!utf-8)[^"']*""", re.IGNORECASE)
 
 
 def requeue(journal: Journal, who: Sender, seqs: Sequence[int], note: str | None) -> None:
@@ -36,6 +39,8 @@ def edit(journal: Journal, who: Sender, transaction: Transaction, payload: bytes
         raise Refusal(
             "change_not_allowed", "This is a slice of an uploaded file. Correct the file and upload it again."
         )
+    if transaction.format == "xml":  # an edit is UTF-8, whatever the original was
+        payload = _DECLARED_ENCODING.sub(rb"\1UTF-8", payload)
     journal.remember(transaction.seq, "edited", transaction.status, who.name, transaction.payload)
     journal.audit(
         "transaction_edited", who.name, transaction.type, document=transaction.document, transaction=transaction

@@ -61,7 +61,7 @@ load_rows = Table(
     key("part"),
     key("lot"),
     key("state"),
-    key("batch", Integer),
+    key("batch", BigInteger),
     required("quantity", BigInteger),
     sqlite_with_rowid=False,
 )

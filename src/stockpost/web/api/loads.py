@@ -34,15 +34,8 @@ async def _upload(call: Call) -> Response[bytes]:
     key = idempotency_key(call.headers) or dict(call.parameters).get("key")
     async with saved_body(call.headers, call.request.receive, stock_file.MAX_BYTES) as path:
         uploaded = await files.upload(call.hub, call.who, path, options, key)
-    body = {
-        "items": uploaded.loads,
-        "transaction": uploaded.transaction.id,
-        "notes": uploaded.notes,
-        "errors": uploaded.errors,
-        "error_count": uploaded.error_count,
-    }
     headers = {"idempotent-replayed": "true"} if uploaded.replayed else {}
-    return Response(json.encode(body), status_code=202, media_type="application/json", headers=headers)
+    return Response(json.encode(uploaded.shown()), status_code=202, media_type="application/json", headers=headers)
 
 
 async def _approve(call: Call) -> Item:

@@ -189,7 +189,7 @@ def upgrade() -> None:
         Column("part", _CODE, primary_key=True),
         Column("lot", _CODE, primary_key=True),
         Column("state", _CODE, primary_key=True),
-        Column("batch", Integer, primary_key=True, autoincrement=False),
+        Column("batch", BigInteger, primary_key=True, autoincrement=False),
         Column("quantity", BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )
@@ -253,18 +253,21 @@ def upgrade() -> None:
         Column("code", _CODE, primary_key=True),
         Column("name", Text, nullable=False),
         Column("organization", _CODE),
+        Column("described_at", BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_table(
         "carriers",
         Column("code", _CODE, primary_key=True),
         Column("name", Text, nullable=False),
+        Column("described_at", BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_table(
         "workshops",
         Column("code", _CODE, primary_key=True),
         Column("name", Text, nullable=False),
+        Column("described_at", BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_table(

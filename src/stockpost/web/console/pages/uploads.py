@@ -44,9 +44,9 @@ async def _upload(visit: Visit) -> Shown:
             problems = error["errors"] or [error]
             context = {"problems": problems, "questions": _questions(problems), "total": error.get("error_count", 1)}
             return await _result(visit, context)
-    if len(done.loads) == 1 and not (done.notes or done.errors):
+    if len(done.loads) == 1 and not (done.outcome.notes or done.outcome.errors):
         return as_json({"go": url("/load", id=done.loads[0]["id"])})
-    return await _result(visit, {"done": done, "problems": done.errors, "total": done.error_count})
+    return await _result(visit, {"done": done, "problems": done.outcome.errors, "total": done.outcome.error_count})
 
 
 def _options(visit: Visit) -> UploadOptions:
