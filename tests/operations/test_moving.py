@@ -146,3 +146,9 @@ def test_a_copy_that_does_not_check_out_leaves_nothing(db, cluster, monkeypatch)
         copying.copy(str(db), target)
     with psycopg.connect(target) as connection:
         assert connection.execute("SELECT count(*) FROM transactions").fetchone() == (0,)
+
+
+def test_an_empty_file_is_no_backup(tmp_path):
+    (tmp_path / "empty.db").touch()
+    refused = run("restore", tmp_path / "empty.db", "--db", tmp_path / "new.db")
+    assert (refused.returncode, "not a Stockpost" in refused.stderr, (tmp_path / "new.db").exists()) == (1, True, False)

@@ -4,7 +4,9 @@ import json
 import os
 import resource
 import signal
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -25,7 +27,9 @@ def test_a_full_disk_answers_503_and_loses_nothing(tmp_path, broker):
         plant = Plant(server)
         queue, folder = queue_name(plant.erp.name), tmp_path / "inbox" / plant.erp.name / "ready"
         eventually(lambda: folder.exists() and server.logged("consuming"))
-        full = os.path.getsize(f"{server.db}-wal") + 300_000
+        with closing(sqlite3.connect(server.db)) as other:
+            eventually(lambda: other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0)
+        full = 250_000  # less than the database's file, so checkpoints fail too and free nothing
         os.truncate(server.log_path, full)  # the log is on that disk too
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (full, resource.RLIM_INFINITY))
 

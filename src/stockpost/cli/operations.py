@@ -17,14 +17,15 @@ SecretsKey = Annotated[
 
 @app.command()
 def backup(
-    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new file, or a folder to make one in.")],
+    given: Annotated[str, typer.Argument(metavar="DEST", help="A new file, or a folder to make one in.")],
     db: Db = DEFAULT_DB,
     secrets_key: SecretsKey = None,
 ) -> None:
     """Copy the embedded database and its secrets key, while the server runs."""
     from stockpost.operations.backups import back_up, key_beside
 
-    if destination.is_dir():
+    destination = Path(given)
+    if destination.is_dir() or given.endswith("/"):
         destination /= f"stockpost-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
     if not destination.parent.is_dir():
         fail(f"there is no folder {destination.parent}.")

@@ -42,7 +42,7 @@ def restore(backup: Path, destination: Path, key: Path) -> tuple[int, int | None
     if saved.exists() and key.exists() and key.read_bytes() != saved.read_bytes():
         raise WrongDatabase(f"{key} is not the key of this backup. Move it away first.")
     with _copy_of(backup.absolute(), destination) as copy:
-        with migrated(str(copy)) as database, open_journal(database) as journal:
+        with migrated(str(copy), create=False) as database, open_journal(database) as journal:
             _require_key(database, saved if saved.exists() else key)
             if mismatch := next(iter(mismatches(journal.link)), None):
                 raise WrongDatabase(f"The backup does not verify: {mismatch}.")

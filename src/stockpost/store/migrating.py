@@ -18,12 +18,15 @@ class WrongDatabase(Exception):
 
 
 @contextmanager
-def migrated(location: str) -> Iterator[Database]:
+def migrated(location: str, create: bool = True) -> Iterator[Database]:
     """Create the database if need be, and migrate it."""
     with closing(Database(location)) as database:
         database.create()
         with database.write() as link:
-            if _revision(link, database) != REVISIONS[-1]:
+            revision = _revision(link, database)
+            if revision is None and not create:
+                raise WrongDatabase("That is not a Stockpost database.")
+            if revision != REVISIONS[-1]:
                 _upgrade(link)
         yield database
 
