@@ -38,3 +38,8 @@ def test_an_allowed_network_covers_only_itself():
 def test_a_url_is_http_with_a_host_and_no_password(url):
     with pytest.raises(ValueError, match="URL"):
         parse_url(url)
+
+
+def test_a_path_and_query_stay_as_they_are_spelled():
+    assert str(parse_url("https://ERP.example/a%2Fb?sp=%2Fx%3A")) == "https://erp.example/a%2Fb?sp=%2Fx%3A"
+    assert str(parse_url("https://erp.example/a b")) == "https://erp.example/a%20b"

@@ -44,3 +44,10 @@ def test_pretty_printed_json_uses_up_no_key(plant):
     line = envelope(plant, "a")
     plant.erp.post("/v1/messages", content=json.dumps(json.loads(line), indent=2))
     assert plant.erp.post("/v1/messages", content=line).json()["status"] == "completed"
+
+
+def test_a_broken_line_is_kept_under_its_own_key_and_no_other(plant):
+    body = '{"type": "stock.adjust", "body": {"metadata": {"key": "inner"}}'
+    lines = [body + ', "key": "outer", "extra": 1}', body + ', "key": 77, "extra": 1}', body]
+    answers = plant.erp.post("/v1/messages", content="\n".join(lines)).content.splitlines()
+    assert [json.loads(answer).get("key") for answer in answers] == ["outer", "77", None]

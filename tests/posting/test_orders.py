@@ -101,3 +101,14 @@ def test_a_refusal_lists_every_bad_line(plant):
     malformed = purchase(plant, plant.line(0), plant.line(1), {"part": plant.part})
     problem = plant.admin.is_refused("invalid_message", "receive_order.create", **malformed)
     assert [error["row"] for error in problem["errors"]] == [1, 3]
+
+
+def test_a_line_received_over_its_order_stays_as_it_is_or_covers_what_is_done(plant):
+    number = plant.erp.posts("receive_order.create", **purchase(plant, plant.line(100), tolerance_percent=20))[
+        "reference"
+    ]
+    plant.erp.posts("receive_order.receive", number=number, lines=[plant.line(120)])
+    updates = plant.erp.lines(
+        ("receive_order.update", {"number": number, "lines": [plant.line(n)]}) for n in (105, 100, 120)
+    )
+    assert [each["status"] for each in updates] == ["rejected", "completed", "completed"]

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.posting.steps import NO_SUCH_ID, count, outcome_of, pick, report
 
 ADJUST = "stock.adjust"
@@ -148,3 +150,24 @@ def test_a_new_message_takes_its_turn_behind_thousands_that_were_retried(plant):
     assert bulk(plant.erp, "retry", code="unknown_part").json()["count"] == 4500
     plant.erp.posts(ADJUST, **count(plant, -4500, part=late))
     assert plant.on_hand(late) == "0"
+
+
+def test_json_that_came_under_another_content_type_posts_at_a_review(plant):
+    refused = plant.erp.message("stock.adjust", count(plant, 1), headers={"Content-Type": "text/plain"}).json()
+    plant.admin.post(f"/v1/transactions/{refused['transaction']}/retry")
+    assert (refused["status"], plant.admin.settled(refused["transaction"])["status"]) == (415, "completed")
+
+
+def test_a_dry_run_that_a_route_does_not_have_is_refused_not_ignored(plant):
+    id = plant.erp.is_refused("insufficient_stock", "stock.adjust", **count(plant, -1))["transaction"]
+    refused = plant.admin.post(f"/v1/transactions/{id}/dismiss?dry_run=true", json={"reason": "Try"})
+    assert (refused.status_code, plant.admin.settled(id)["status"]) == (400, "retryable_error")
+
+
+@pytest.mark.parametrize("kind", ["warehouse", "carrier", "workshop"])
+def test_a_repaired_name_does_not_replace_a_later_one(plant, kind):
+    old = {"code": plant.code("X"), "name": "Old"}
+    id = plant.erp.message(f"{kind}.upsert", old | {"bogus": 1}).json()["transaction"]
+    plant.erp.posts(f"{kind}.upsert", code=old["code"], name="New")
+    plant.admin.post(f"/v1/transactions/{id}/retry", json={"payload": json.dumps(old)})
+    assert plant.admin.settled(id)["error"]["code"] == "stale_version"

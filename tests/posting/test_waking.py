@@ -144,3 +144,11 @@ def test_a_woken_close_frees_its_stock_before_a_later_order_needs_it(plant):
     ids = waiting(plant, ("shipping_order.create", first), cancel, ("shipping_order.create", second))
     plant.admin.posts("carrier.upsert", code=plant.code("LATE"))
     assert outcomes(plant, ids) == ["completed"] * 3
+
+
+def test_a_forbidden_creation_does_not_make_a_waiting_close_stale(plant):
+    order = purchase(plant, plant.line(1))
+    plant.operator.is_refused("forbidden_role", "receive_order.create", **order)
+    plant.erp.is_refused("unknown_document", "receive_order.close", number=order["number"])
+    plant.erp.posts("receive_order.create", **order)
+    assert plant.admin.read(f"receive-orders/{order['number']}")["state"] == "closed"

@@ -41,7 +41,7 @@ class Message:
 
     @property
     def occurred_at(self):
-        return self.stated("occurred_at")
+        return min(self.stated("occurred_at"), self.at)  # an edit can state a time after the first arrival
 
     @property
     def retryable(self):

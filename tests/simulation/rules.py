@@ -27,7 +27,7 @@ def upsert_part(books, message, body):
 
 
 def upsert_named(books, message, body):
-    books.records[message.kind, body["code"]] = {}
+    describe(books.records.setdefault((message.kind, body["code"]), {}), message)
 
 
 def create_order(books, message, body):
@@ -61,7 +61,7 @@ def rewrite_order(books, message, order, body):
         if was["done"]:
             now = order["lines"].get(label)
             need(now and now["part"] == was["part"], "change_not_allowed")
-            need(now["ordered"] >= min(was["done"], was["ordered"]), "change_not_allowed")
+            need(now["ordered"] >= was["done"] or now["ordered"] == was["ordered"], "change_not_allowed")
             now["done"] = was["done"]
     books.records[message.kind, body["number"]] = order
     for line in order["lines"].values() if order.get("require_stock") else ():

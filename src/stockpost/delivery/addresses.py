@@ -1,5 +1,6 @@
 """Where a delivery may connect: public addresses, and the networks that the operator has allowed."""
 
+import re
 import socket
 import ssl
 from collections.abc import Sequence
@@ -42,7 +43,11 @@ def parse_url(text: str) -> URL:
         url.host.encode("idna")
     except UnicodeError:
         raise ValueError("the host in an endpoint's URL has a part that is empty or too long") from None
-    return url
+    if not re.fullmatch("[!-~]+", text):
+        return url
+    written = URL(text, encoded=True)  # a receiver may sign the path and query as they are spelled
+    path, query = written.raw_path, written.raw_query_string
+    return URL.build(scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True)
 
 
 def open_session(

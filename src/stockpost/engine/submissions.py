@@ -51,9 +51,12 @@ class Answer(Struct):
     replayed: bool = False
 
 
-class _Envelope(Struct, forbid_unknown_fields=True):
+class _Address(Struct):
     type: str = ""
     key: str | int = ""
+
+
+class _Envelope(_Address, forbid_unknown_fields=True):
     body: Raw = Raw(b"")
 
 
@@ -111,7 +114,8 @@ def from_stored(sender: Sender, transaction: Transaction, eof_root: str) -> Subm
     type, key, payload = transaction.type, transaction.key or "", transaction.payload
     try:
         if transaction.format != "xml":
-            return from_json(sender, type, key, payload, transaction.format)
+            is_mislabelled = transaction.format == "other" and payload.lstrip().startswith(b"{")
+            return from_json(sender, type, key, payload, "json" if is_mislabelled else transaction.format)
         if submission := from_sterling(sender, key, payload, eof_root):
             return submission
         problem = "a whole file is uploaded, not sent as a message"
@@ -159,7 +163,8 @@ def _read_json(type: str, payload: bytes, format: str) -> Message:
         )
     if format != "json":
         raise Refusal(
-            "format_not_supported", "Send the message as application/json. Sterling XML goes to /v1/sterling."
+            "format_not_supported",
+            "Send the message as application/json, with a new key. Sterling XML goes to /v1/sterling.",
         )
     return decoding.decode(TYPES[type].body, payload)
 
@@ -171,12 +176,16 @@ def _invalid(error: Exception) -> Refusal:
 def _broken_envelope(sender: Sender, line: bytes, default_key: str | None, error: Exception) -> Submission:
     """A broken line that still shows a key is kept whole, so that it can be corrected and a load cannot miss it."""
     decoding.require_shallow(line, MAX_DEPTH + 1)
-    # A line out of pretty-printed JSON must not use up the key that it shows.
-    is_envelope = line.removeprefix(decoding.BOM).lstrip().startswith(b"{")
-    key = (is_envelope and decoding.glimpse(line, "key")) or default_key
+    text = line.removeprefix(decoding.BOM).lstrip()
+    try:
+        stated = json.decode(text, type=_Address)
+    except decoding.UNREADABLE:
+        # What is in the body is not the envelope's, and a line out of pretty-printed JSON must not use up a key.
+        head = text.partition(b'"metadata"')[0] if text.startswith(b"{") else b""
+        stated = _Address(decoding.glimpse(head, "type") or "", decoding.glimpse(head, "key") or "")
+    key, type = str(stated.key) or default_key, decoding.printable(stated.type) or "unknown"
     if key is None:
         raise _invalid(error)
-    type = decoding.glimpse(line, "type") or "unknown"
     return Submission(sender, type, _checked(key, line), line, placed(_invalid(error), type, line))
 
 

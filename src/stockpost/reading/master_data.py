@@ -32,7 +32,8 @@ def _show_part(row: Any) -> Item:
 
 
 def _named(link: Link, table: Table, filters: Search, *conditions: Any) -> Page:
-    query = select(table).where(*containing(filters.q, table.c.code, table.c.name), *conditions)
+    shown = [column for column in table.c if column.name != "described_at"]
+    query = select(*shown).where(*containing(filters.q, table.c.code, table.c.name), *conditions)
     rows, cursor = paged(link, query, [table.c.code], filters)
     return Page([row._asdict() for row in rows], cursor)
 

@@ -68,4 +68,4 @@ class Books(Protocol):
     def has_moved(self, part: str) -> bool: ...
 
     def first_attempt(self, type: str, document: str) -> int | None:
-        """When a message of this type first arrived for the document, whatever became of it."""
+        """When a message of this type first arrived for the document, from a sender who had the right."""

@@ -98,20 +98,26 @@ def upsert_part(message: UpsertPart, books: Books, arrival: Arrival) -> Posting:
 
 
 def upsert_warehouse(message: UpsertWarehouse, books: Books, arrival: Arrival) -> Posting:
-    return _upsert(books.warehouses[message.code], Warehouse(message.code), given(message, "name", "organization"))
+    return _upsert(
+        books.warehouses[message.code], Warehouse(message.code), given(message, "name", "organization"), arrival
+    )
 
 
 def upsert_carrier(message: UpsertCarrier, books: Books, arrival: Arrival) -> Posting:
-    return _upsert(books.carriers[message.code], Carrier(message.code), given(message, "name"))
+    return _upsert(books.carriers[message.code], Carrier(message.code), given(message, "name"), arrival)
 
 
 def upsert_workshop(message: UpsertWorkshop, books: Books, arrival: Arrival) -> Posting:
     arrival.sender.require_workshop(message.code)
-    return _upsert(books.workshops[message.code], Workshop(message.code), given(message, "name"))
+    return _upsert(books.workshops[message.code], Workshop(message.code), given(message, "name"), arrival)
 
 
 Named = Warehouse | Carrier | Workshop
 
 
-def _upsert(stored: Named | None, blank: Named, changes: dict[str, Any]) -> Posting:
-    return Posting({"code": blank.code, "created": stored is None}, [replace(stored or blank, **changes)])
+def _upsert(stored: Named | None, blank: Named, changes: dict[str, Any], arrival: Arrival) -> Posting:
+    before = stored or blank
+    require_newest(before.code, None, None, arrival, before.described_at)
+    return Posting(
+        {"code": before.code, "created": stored is None}, [replace(before, described_at=arrival.seq, **changes)]
+    )

@@ -201,6 +201,6 @@ def _require_done_kept(before: Sequence[OrderLine], after: Sequence[OrderLine]) 
             )
             for line in before
             # A line received within its tolerance may be sent again unchanged.
-            if ordered.get((line.line, line.part), 0) < min(line.done, line.ordered)
+            if line.ordered != ordered.get((line.line, line.part), 0) < line.done
         ]
     )

@@ -29,16 +29,19 @@ class Warehouse(Record, frozen=True):
     code: str
     name: str = ""
     organization: str | None = None
+    described_at: int = 0
 
 
 class Carrier(Record, frozen=True):
     code: str
     name: str = ""
+    described_at: int = 0
 
 
 class Workshop(Record, frozen=True):
     code: str
     name: str = ""
+    described_at: int = 0
 
 
 class Lot(Record, frozen=True):

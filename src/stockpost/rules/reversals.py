@@ -10,7 +10,7 @@ from stockpost.rules.books import Books
 from stockpost.rules.messages import Arrival, Code, Message, RequiredText
 from stockpost.rules.postings import Entry, Movement, Posting, stock_lines
 from stockpost.rules.records import Hold, Order, Record, Reversal
-from stockpost.rules.refusals import COMPLETED, Refusal
+from stockpost.rules.refusals import COMPLETED, FAILED, Refusal
 from stockpost.rules.senders import OFFICE
 
 EVENT = "transaction.reversed"
@@ -91,6 +91,10 @@ def _require_reversible(movement: Movement, hold: Hold | None, books: Books, arr
         raise Refusal("change_not_allowed", "A load's adjustments cannot be reversed. Send another load.")
     if movement.type == "transaction.reverse":
         raise Refusal("change_not_allowed", "A reversal cannot be reversed. Send the movement again, with a new key.")
+    if movement.status in FAILED:
+        raise Refusal(
+            "change_not_allowed", "That transaction has not posted. Have it dismissed, or a retry may post it."
+        )
     if movement.status != COMPLETED or not (movement.entries or hold):
         raise Refusal("change_not_allowed", "That transaction moved nothing, so there is nothing to reverse.")
 

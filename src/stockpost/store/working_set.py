@@ -12,7 +12,7 @@ from stockpost.rules import records
 from stockpost.rules.books import Shelf
 from stockpost.rules.postings import Entry, Movement
 from stockpost.rules.records import Position, Record
-from stockpost.rules.refusals import QUEUED
+from stockpost.rules.refusals import AUDITED, QUEUED
 from stockpost.rules.senders import Account
 from stockpost.store.link import Link
 from stockpost.store.schema import access, documents, stock
@@ -125,7 +125,8 @@ class WorkingSet:
         self._flush()
         # Adding zero keeps the planner on the document's index, and off a scan from the oldest row.
         first = select(func.min(transactions.c.seq + 0)).where(transactions.c.document == document)
-        seq: int | None = self._link.value(first.where(unindexed(transactions.c.type) == type))
+        permitted = func.coalesce(transactions.c.code, "").not_in(AUDITED)
+        seq: int | None = self._link.value(first.where(unindexed(transactions.c.type) == type, permitted))
         return seq
 
     def write(self) -> None:

@@ -1,6 +1,8 @@
 """Master data, balances and the ledger."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, CheckConstraint, Index, Integer, Table, Text
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text
 
 from stockpost.store.schema.base import Seq, counter, key, metadata, optional, partial_index, required
 
@@ -21,11 +23,15 @@ parts = Table(
     sqlite_with_rowid=False,
 )
 
-warehouses = Table(
-    "warehouses", metadata, key("code"), required("name", Text), optional("organization"), sqlite_with_rowid=False
-)
-carriers = Table("carriers", metadata, key("code"), required("name", Text), sqlite_with_rowid=False)
-workshops = Table("workshops", metadata, key("code"), required("name", Text), sqlite_with_rowid=False)
+
+def _named(name: str, *own: Column[Any]) -> Table:
+    described_at = required("described_at", BigInteger)
+    return Table(name, metadata, key("code"), required("name", Text), *own, described_at, sqlite_with_rowid=False)
+
+
+warehouses = _named("warehouses", optional("organization"))
+carriers = _named("carriers")
+workshops = _named("workshops")
 lots = Table("lots", metadata, key("part"), key("lot"), required("expires_on"), sqlite_with_rowid=False)
 
 positions = Table(

@@ -65,6 +65,7 @@ ROUTES = [
         _retry_all,
         202,
         _bulk_body("BulkRetry", "note"),
+        reads_query=True,
     ),
     Route(
         "POST",
@@ -74,5 +75,6 @@ ROUTES = [
         _dismiss_all,
         200,
         _bulk_body("BulkDismissal", "reason"),
+        reads_query=True,
     ),
 ]

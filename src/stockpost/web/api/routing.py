@@ -59,6 +59,7 @@ class Route:
     status: int = 200
     body: Any = None  # the type that a JSON body is read as
     query: Any = None  # the struct that the query string is read as, for the document
+    reads_query: bool = False  # beside a body; otherwise an ignored `?dry_run` would do the real thing
     documented: dict[str, Any] = field(default_factory=dict)  # laid over the generated OpenAPI operation
 
     def handler(self) -> HTTPRouteHandler:
@@ -69,6 +70,8 @@ class Route:
             if not who.has_role(self.roles):
                 async with hub.auditing(who):
                     who.require_role(self.roles, f"{self.method} {self.path}")
+            if self.body and not self.reads_query and request.scope["query_string"]:
+                raise invalid_request(ValueError("this route takes its options in its body, not in the URL"))
             body = _read(await read_body(headers, request.receive, _MAX_BODY), self.body) if self.body else None
             answer = await self.answer(Call(hub, who, request, headers, self._target(request), body))
             if isinstance(answer, Reply):
