@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.loads.site import item_xml, now
 
 
@@ -208,3 +210,12 @@ def test_applied_and_held_loads_are_announced(site):
     [held], [applied] = site.events("load.held"), site.events("load.applied")
     assert (held["load"], held["reason"]) == (load["id"], "as_of_ahead")
     assert (applied["transaction"], applied["counts"]["changed"]) == (load["eof"], 1)
+
+
+@pytest.mark.parametrize("change", [{"lot_tracked": True}, {"unit": "KG"}])
+def test_a_part_is_not_counted_another_way_while_its_rows_are_staged(site, change):
+    [part], group = site.add_parts(1), site.group()
+    site.batch(group, {"part": part, "quantity": 16})
+    site.erp.is_refused("change_not_allowed", "part.upsert", number=part, **change)
+    site.decide(site.load(group), "cancel")
+    site.erp.posts("part.upsert", number=part, **change)

@@ -14,7 +14,8 @@ def describe(record, message):
 
 def aimed_at_this_order(order, message):
     creation = message.kind + (".upsert" if message.kind == "work_order" else ".create")
-    earlier = any(m.type == creation and m.body["number"] == message.body["number"] for m in message.predecessors())
+    permitted = [m for m in message.predecessors() if not m.code.startswith("forbidden")]
+    earlier = any(m.type == creation and m.body["number"] == message.body["number"] for m in permitted)
     need(message.at > order["created_at"] or not earlier, "stale_version")
 
 
@@ -22,7 +23,8 @@ def upsert_part(books, message, body):
     part = books.records.setdefault(("part", body["number"]), {"decimals": 6, "packs": {}, "lot_tracked": False})
     describe(part, message)
     retracked = body.get("lot_tracked", part["lot_tracked"]) != part["lot_tracked"]
-    need(not (retracked and body["number"] in books.used), "change_not_allowed")
+    staged = {at[1] for load in books.loads.values() if not load["applied_at"] for at, n in load["rows"].items() if n}
+    need(not (retracked and body["number"] in books.used | staged), "change_not_allowed")
     part.update({name: body[name] for name in ("decimals", "packs", "lot_tracked") if name in body})
 
 

@@ -98,8 +98,9 @@ def check(
             elif part is None:
                 raise unknown_part(number)
             elif quantity or lot or not part.lot_tracked:  # ERPs list a lot-tracked part that has no stock with no lot
+                measured = measure(part, quantity, unit or None)
                 key = (number, lot_of(part, lot) if part.lot_tracked else "", state)
-                totals[key] = totals.get(key, 0) + measure(part, quantity, unit or None)
+                totals[key] = totals.get(key, 0) + measured
         except Refusal as refusal:
             if "part" in refusal.facts:
                 refusal.facts["part"] = number

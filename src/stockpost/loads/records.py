@@ -8,10 +8,10 @@ from sqlalchemy import ColumnElement, select
 from stockpost.rules.times import HOUR, MINUTE
 from stockpost.store.journal import Journal
 from stockpost.store.link import Link
+from stockpost.store.schema.loads import OPEN as OPEN
 from stockpost.store.schema.loads import loads
 from stockpost.store.transactions import new_id, seq_of
 
-OPEN = ("receiving", "waiting", "blocked", "held")
 STATES = (*OPEN, "applied", "superseded", "cancelled")
 
 LATE_BATCH_WINDOW = HOUR

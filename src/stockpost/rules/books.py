@@ -65,7 +65,8 @@ class Books(Protocol):
     def on_hand(self, warehouse: str, part: str) -> int:
         """Over all lots."""
 
-    def has_moved(self, part: str) -> bool: ...
+    def has_moved(self, part: str) -> bool:
+        """Or is about to: a load's staged rows are in the part's unit and lots too."""
 
     def first_attempt(self, type: str, document: str) -> int | None:
         """When a message of this type first arrived for the document, from a sender who had the right."""

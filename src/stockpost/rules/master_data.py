@@ -16,7 +16,7 @@ from stockpost.rules.refusals import Refusal
 
 
 class UpsertPart(Message):
-    """Create a part or change it. Its unit and lot tracking are fixed once it has moved."""
+    """Create a part or change it. Its unit and lot tracking are fixed once it has moved, or while it is in a load."""
 
     example: ClassVar = {"number": "CAP-28", "description": "Cap, 28 mm", "decimals": 0, "packs": {"BOX": 9}}
 
@@ -92,7 +92,9 @@ def upsert_part(message: UpsertPart, books: Books, arrival: Arrival) -> Posting:
         recounted = part.lot_tracked != stored.lot_tracked or not same_unit(part.unit, stored.unit)
         if recounted and books.has_moved(part.number):
             raise Refusal(
-                "change_not_allowed", "Part {part} has moved, so its unit and lot tracking are fixed.", part=part.number
+                "change_not_allowed",
+                "Part {part} has moved or is being loaded, so its unit and lot tracking are fixed.",
+                part=part.number,
             )
     return Posting({"number": part.number, "created": stored is None}, [part])
 

@@ -17,6 +17,7 @@ from stockpost.rules.senders import Account
 from stockpost.store.link import Link
 from stockpost.store.schema import access, documents, stock
 from stockpost.store.schema.base import unindexed
+from stockpost.store.schema.loads import OPEN, load_rows, loads
 from stockpost.store.schema.transactions import causes, transactions
 from stockpost.store.transactions import Transaction, seq_of
 
@@ -119,7 +120,11 @@ class WorkingSet:
 
     def has_moved(self, part: str) -> bool:
         self._flush()
-        return bool(self._link.value(select(exists().where(stock.ledger.c.part == part))))
+        if self._link.value(select(exists().where(stock.ledger.c.part == part))):
+            return True
+        open_loads = self._link.execute(select(loads.c.seq).where(loads.c.state.in_(OPEN))).scalars()
+        staged = self._link.fetch(load_rows, ("load_seq", "part"), [(seq, part) for seq in open_loads], ("quantity",))
+        return any(quantity for (quantity,) in json.decode(staged))
 
     def first_attempt(self, type: str, document: str) -> int | None:
         self._flush()

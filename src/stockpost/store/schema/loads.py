@@ -4,6 +4,7 @@ from sqlalchemy import JSON, BigInteger, Boolean, Index, Integer, Table, Text
 
 from stockpost.store.schema.base import Seq, key, metadata, optional, partial_index, required
 
+OPEN = ("receiving", "waiting", "blocked", "held")
 NOTED = "note IS NOT NULL"
 UNCLEARED = "NOT cleared"
 
