@@ -175,9 +175,9 @@ def _post(journal: Journal, load: Load) -> None:
         "recorded_at": literal(load.applied_at, BigInteger),
         "load_seq": literal(load.seq, BigInteger),
     }
-    # Both sides in one pass, in the order of parts, so that each page of the ledger's index is written once.
-    entries = select(*entry.values()).join_from(differences, sides, true()).where(*changed)
-    link.execute(insert(ledger).from_select(list(entry), entries.order_by(found.part, found.lot, found.state)))
+    # The outer join keeps a part's two sides together with no sort, so each page of the ledger's index is written once.
+    entries = select(*entry.values()).outerjoin_from(differences, sides, true()).where(*changed)
+    link.execute(insert(ledger).from_select(list(entry), entries))
     link.upsert_from(positions, select(warehouse, found.part, found.lot, found.state, found.level).where(*changed))
     journal.books.forget_balances()
     journal.notes.pop(("pictures", load.warehouse), None)
