@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, select, text
+from sqlalchemy import ColumnElement, any_, func, select, text
 
 from stockpost.reading.listing import READERS, Item, Listing, OrderedFilters, Page, paged
 from stockpost.reading.reach import require_document, within_reach
@@ -49,7 +49,10 @@ def _conditions(link: Link, who: Sender, filters: LedgerFilters) -> list[Any]:
         conditions.append(ledger.c.transaction_seq == (cause.seq if cause else 0))
     if filters.document:
         about = select(transactions.c.seq).where(transactions.c.document == filters.document)
-        conditions += [ledger.c.transaction_seq.in_(about), ledger.c.document == filters.document]
+        seq = ledger.c.transaction_seq
+        # Given a join, PostgreSQL may start from the whole ledger. An array it can only look up.
+        caused = seq == any_(func.array(about.scalar_subquery())) if link.dialect == "postgresql" else seq.in_(about)
+        conditions += [caused, ledger.c.document == filters.document]
     for name in ("lot", "part", "warehouse"):
         if value := getattr(filters, name):
             column: ColumnElement[str] = unindexed(ledger.c[name]) if conditions else ledger.c[name]

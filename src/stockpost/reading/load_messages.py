@@ -24,5 +24,6 @@ def messages_of(link: Link, who: Sender, load: Item) -> tuple[list[Item], list[I
     if load["state"] == "blocked":
         strays = _row.document.is_(None), _row.seq + 0 > to_micros(load["opened_at"]) - HOUR
         blocking = [*link.all(failed.where(_row.document == load["group"])), *link.all(failed.where(*strays))]
-    own = _row.document == load["group"], unindexed(_row.sender) == load["sender"], _row.endpoint.is_(None)
+    inbound = unindexed(_row.endpoint).is_(None)
+    own = _row.document == load["group"], unindexed(_row.sender) == load["sender"], inbound
     return [show(row) for row in blocking], [show(row) for row in link.all(shown.where(*own).order_by(_row.seq.desc()))]
