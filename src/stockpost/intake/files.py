@@ -94,8 +94,9 @@ async def send_sterling(hub: Hub, sender: Sender, key: str | None, payload: byte
             submission = await _read_sterling(sender, key, payload, eof_root)
     if submission:
         return await hub.send(submission)
-    sha256 = hashlib.sha256(payload).hexdigest()
-    key = key or await hub.read(lambda link: uploads.content_key(link, sender.name, sha256, CONTENT_KEY, now()))
+    if not key:
+        sha256 = hashlib.sha256(payload).hexdigest()
+        key = await hub.read(lambda link: uploads.content_key(link, sender.name, sha256, CONTENT_KEY, now()))
     with TemporaryDirectory() as folder:
         path = Path(folder, "inventory.xml")
         await asyncio.to_thread(path.write_bytes, payload)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Table, select
+from sqlalchemy import Select, Table, select
 
 from stockpost.reading.listing import READERS, Filters, Item, Listing, Page, containing, paged
 from stockpost.reading.reach import within_reach
@@ -19,21 +19,23 @@ class Search(Filters):
     q: Code | None = None
 
 
+def _shown(table: Table) -> Select[Any]:
+    return select(*[column for column in table.c if column.name != "described_at"])
+
+
 def _parts(link: Link, who: Sender, filters: Search) -> Page:
-    query = select(parts).where(*containing(filters.q, parts.c.number, parts.c.description))
+    query = _shown(parts).where(*containing(filters.q, parts.c.number, parts.c.description))
     rows, cursor = paged(link, query, [parts.c.number], filters)
     return Page([_show_part(row) for row in rows], cursor)
 
 
 def _show_part(row: Any) -> Item:
     item: Item = row._asdict()
-    del item["described_at"]
     return item | {"packs": {name: to_text(size) for name, size in row.packs.items()}}
 
 
 def _named(link: Link, table: Table, filters: Search, *conditions: Any) -> Page:
-    shown = [column for column in table.c if column.name != "described_at"]
-    query = select(*shown).where(*containing(filters.q, table.c.code, table.c.name), *conditions)
+    query = _shown(table).where(*containing(filters.q, table.c.code, table.c.name), *conditions)
     rows, cursor = paged(link, query, [table.c.code], filters)
     return Page([row._asdict() for row in rows], cursor)
 

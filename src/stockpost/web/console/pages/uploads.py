@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from stockpost.formats import stock_file
 from stockpost.formats.layout import ROLES
 from stockpost.intake.files import UploadOptions, read_options, upload
 from stockpost.reading.listing import MAX_LIMIT
@@ -19,7 +20,6 @@ from stockpost.web.console.rendering import is_fault, render
 from stockpost.web.console.serving import as_json
 from stockpost.web.console.visits import Action, Page, Shown, View, Visit, new_key, reads, url
 
-MAX_FILE = 2 * 2**30
 _ASKED_ROLE = re.compile(r"--column (\w+)=HEADING")
 _TAKES_A_CHOICE = ("decimal", "encoding", "sheet", "date_order")
 _SWITCHES = ("sum_repeats", "skip_blank_parts")
@@ -34,7 +34,7 @@ def _form(visit: Visit, link: Link) -> Shown:
 async def _upload(visit: Visit) -> Shown:
     """Always as a preview: stock changes only when a person approves the differences."""
     request = visit.request
-    async with saved_body(dict(request.scope["headers"]), request.receive, MAX_FILE) as path:
+    async with saved_body(dict(request.scope["headers"]), request.receive, stock_file.MAX_BYTES) as path:
         try:
             done = await upload(visit.hub, visit.who, path, _options(visit), visit["key"])
         except Refusal as refusal:
